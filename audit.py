@@ -1,0 +1,4 @@
+from biasaudit.cli.audit import main
+
+if __name__ == "__main__":
+    main()

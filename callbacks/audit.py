@@ -1,0 +1,62 @@
+"""The audit after each training epoch."""
+
+from os import PathLike
+from pathlib import Path
+
+from lightning import Callback, LightningModule, Trainer
+from lightning.pytorch.utilities.seed import isolate_rng
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from biasaudit.auditing.run import audit, plan_audit
+from biasaudit.auditing.settings import AuditSettings
+from biasaudit.callbacks.logs import log_audit
+from biasaudit.data.corpus import Corpus
+from biasaudit.errors import InputError, require_range
+from biasaudit.models.transformer import TransformerClassifier
+from biasaudit.reporting.terminal import epoch_line
+
+
+class AuditCallback(Callback):
+    """Audits a snapshot of `model`, saves `epoch_N.json` in `folder`, and logs the result to the trainer's loggers.
+
+    Posts and words reach W&B only with `log_text`.
+    """
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        data: Corpus,
+        folder: str | PathLike[str],
+        settings: AuditSettings | None = None,
+        *,
+        seed: int = 0,
+        every_n_epochs: int = 1,
+        log_text: bool = False,
+    ) -> None:
+        require_range("every_n_epochs", every_n_epochs, 1, whole=True)
+        self.model, self.tokenizer, self.data, self.folder = model, tokenizer, data, Path(folder)
+        self.settings, self.seed = settings or AuditSettings(), seed
+        self.every_n_epochs, self.log_text = every_n_epochs, log_text
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._path(trainer.current_epoch).exists() and trainer.ckpt_path is None:
+            raise InputError(f"{self.folder} holds an earlier run's audits. Give AuditCallback another folder.")
+        with isolate_rng():
+            plan_audit(TransformerClassifier(self.model, self.tokenizer), self.data, self.settings)
+
+    # Unlike the validation hooks, this one skips the sanity check, and runs before the epoch's checkpoint is saved.
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        epoch = trainer.current_epoch
+        if (epoch + 1) % self.every_n_epochs or not trainer.is_global_zero:
+            return
+        with isolate_rng():
+            result = audit(TransformerClassifier(self.model, self.tokenizer), self.data, self.settings, seed=self.seed)
+            result.provenance["epoch"] = epoch
+            result.save(self._path(epoch))
+            for logger in trainer.loggers:
+                log_audit(logger, result, epoch, trainer.global_step, log_text=self.log_text)
+        pl_module.print(epoch_line(result, epoch))
+
+    def _path(self, epoch: int) -> Path:
+        return self.folder / f"epoch_{epoch}.json"

@@ -1,0 +1,28 @@
+"""Sending an audit to a Lightning logger."""
+
+from typing import Any
+
+import wandb
+from lightning.pytorch.loggers import Logger, WandbLogger
+
+from biasaudit.auditing.result import AuditResult
+from biasaudit.reporting.figures import beta_curves, correlation_matrix
+from biasaudit.reporting.html import samples_html
+
+
+def log_audit(
+    logger: Logger, result: AuditResult, epoch: int, step: int, *, prefix: str = "", log_text: bool = False
+) -> None:
+    """W&B gets undefined values as null, so its keys are the same each epoch, and it gets the figures."""
+    values: dict[str, Any] = {**result.metrics, **{f"time/{name}": time for name, time in result.timings.items()}}
+    if not isinstance(logger, WandbLogger):
+        values = {key: value for key, value in values.items() if value is not None}
+    else:
+        _ = logger.experiment  # Media need a run to belong to.
+        if result.curves:
+            values["figures/beta_curves"] = wandb.Image(beta_curves(result))
+        if len(result.settings["explainers"]) > 1:
+            values["figures/correlation"] = wandb.Image(correlation_matrix(result))
+        if log_text:
+            values["texts/errors"] = wandb.Html(samples_html(result), inject=False, data_is_not_path=True)
+    logger.log_metrics({**{prefix + key: value for key, value in values.items()}, "epoch": epoch}, step)

@@ -1,0 +1,31 @@
+"""Fine-tune hate-speech classifiers and see where they are biased and why."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from biasaudit.auditing.result import AuditResult as AuditResult
+    from biasaudit.auditing.run import audit as audit
+    from biasaudit.data.sources import load_data as load_data
+    from biasaudit.errors import InputError as InputError
+    from biasaudit.explainers.run import explain as explain
+    from biasaudit.models.loading import load as load
+    from biasaudit.models.loading import wrap as wrap
+
+# Imported on first use, so that --help and config errors do not wait for torch.
+_HOMES = {
+    "AuditResult": "auditing.result",
+    "InputError": "errors",
+    "audit": "auditing.run",
+    "explain": "explainers.run",
+    "load": "models.loading",
+    "load_data": "data.sources",
+    "wrap": "models.loading",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'biasaudit' has no attribute {name!r}")
+    return getattr(import_module(f"biasaudit.{_HOMES[name]}"), name)

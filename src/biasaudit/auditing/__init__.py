@@ -1,0 +1,1 @@
+"""Choose, explain and measure, giving the one audit result."""

@@ -1,0 +1,91 @@
+"""One pass over a split that gives both its predictions and its attention statistics."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from biasaudit.arrays import Bools, Floats, Ints
+from biasaudit.data.text import Text
+from biasaudit.explainers.attention import column_heights
+from biasaudit.explainers.effective_attention import effective_attention
+from biasaudit.metrics.patterns import MAP_TYPES, map_types, row_entropy
+from biasaudit.models.attention import AttentionLayer
+from biasaudit.models.classifier import POOL_SIZE
+from biasaudit.models.transformer import TransformerClassifier, to_array
+
+SWEEP = tuple(step / 10 for step in range(1, 10))
+SHARES = ("special_share", "first_token_share", "entropy", "effective_differs", *(f"map_type/{t}" for t in MAP_TYPES))
+
+
+@dataclass(frozen=True)
+class AttentionScan:
+    """A row a text. Counts are over every layer and head."""
+
+    betas: list[float]
+    logits: Floats
+    vertical: Floats  # [texts, betas], word columns only
+    columns: Ints  # word columns
+    shares: Floats  # [texts, SHARES]
+    by_word: list[Floats]  # [2, words]: each word's vertical columns at the chosen β, and all its columns
+
+    def carriers(self, texts: Sequence[Text], group: Bools, most: int) -> list[dict[str, object]]:
+        """The words with the most vertical columns in a group of texts."""
+        vertical, columns, uses = Counter[str](), Counter[str](), Counter[str]()
+        for row in np.flatnonzero(group):
+            for word, own, total in zip(texts[row].words, *self.by_word[row].astype(int).tolist(), strict=True):
+                vertical[word.lower()] += own
+                columns[word.lower()] += total
+                uses[word.lower()] += total > 0
+        top = [(word, count) for word, count in vertical.most_common(most) if count]
+        return [{"word": word, "columns": n, "rate": n / columns[word], "uses": uses[word]} for word, n in top]
+
+
+def scan_attention(model: TransformerClassifier, texts: Sequence[Text], alpha: float, beta: float) -> AttentionScan:
+    betas = sorted({*SWEEP, beta})
+    scan = AttentionScan(
+        betas,
+        logits=np.empty((len(texts), len(model.labels))),
+        vertical=np.empty((len(texts), len(betas))),
+        columns=np.empty(len(texts), dtype=int),
+        shares=np.empty((len(texts), len(SHARES))),
+        by_word=[np.empty(0)] * len(texts),
+    )
+    for start in range(0, len(texts), POOL_SIZE):
+        pieces = model.encoder.pieces(texts[start : start + POOL_SIZE])
+        for rows, ids in model.batches([text.ids for text in pieces]):
+            special = torch.from_numpy(np.array([pieces[row].special for row in rows])).to(ids.device)
+            layers: list[tuple[Tensor, Tensor]] = []
+            places = np.add(rows, start)
+            scan.logits[places] = model.run_watched(ids, partial(_observe, layers, special, alpha, beta))
+            heights, shares = (torch.cat(part, 1) for part in zip(*layers, strict=True))
+            vertical = to_array((heights[..., None] > heights.new_tensor(betas)).sum(1) * ~special[..., None])
+            scan.vertical[places], scan.shares[places] = vertical.sum(1), to_array(shares.mean(1))
+            for row, counts in zip(rows, vertical[..., betas.index(beta)], strict=True):
+                text = pieces[row]
+                words, size = text.word_range()[0][~text.special], len(text.text.spans)
+                columns = heights.shape[1] * np.bincount(words, minlength=size)
+                scan.columns[start + row] = columns.sum()
+                scan.by_word[start + row] = np.stack([np.bincount(words, counts[~text.special], size), columns])
+    return scan
+
+
+def _observe(
+    layers: list[tuple[Tensor, Tensor]], special: Tensor, alpha: float, beta: float, layer: AttentionLayer
+) -> None:
+    """Keeps the effective maps' column heights [texts, heads, n], and the raw maps' SHARES [texts, heads, shares]."""
+    raw, effective = layer.weights, effective_attention(layer.weights, layer.values)
+    received = raw.mean(2)
+    types = map_types(raw, column_heights(raw, alpha) > beta)
+    shares = [
+        (received * special[:, None]).sum(-1),
+        received[..., 0],
+        row_entropy(raw),
+        (raw != effective).flatten(2).any(-1),
+        *(types == index for index in range(len(MAP_TYPES))),
+    ]
+    layers.append((column_heights(effective, alpha), torch.stack([share.float() for share in shares], -1)))

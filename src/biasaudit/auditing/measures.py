@@ -1,0 +1,72 @@
+"""Turning predictions and attention statistics into the audit's metrics."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from biasaudit.arrays import Floats
+from biasaudit.auditing.attention_scan import SHARES, AttentionScan
+from biasaudit.auditing.result import AuditResult, defined
+from biasaudit.auditing.settings import AuditSettings
+from biasaudit.auditing.verdicts import Verdicts
+from biasaudit.data.text import Text, stable_hash
+from biasaudit.metrics.classification import error_rates, f1_scores, roc_auc
+from biasaudit.metrics.intervals import bootstrap, estimate, proportion, ratio
+from biasaudit.metrics.patterns import vertical_sums
+
+CARRIERS_SHOWN = 15
+
+
+def resampler(seed: int, purpose: str) -> np.random.Generator:
+    """Its own stream for each measure, so that switching one off leaves the others' intervals alone."""
+    return np.random.default_rng(stable_hash(seed, purpose))
+
+
+def measure_classification(
+    result: AuditResult, verdicts: Verdicts, classes: Sequence[str], resamples: int, seed: int
+) -> None:
+    rng = resampler(seed, "classification")
+    macro, each = f1_scores(verdicts.gold, verdicts.predicted, len(classes), resamples, rng)
+    measures = {
+        "macro_f1": macro,
+        "accuracy": proportion(int((verdicts.gold == verdicts.predicted).sum()), len(verdicts.gold)),
+        "auc": roc_auc(verdicts.toxic, verdicts.toxicity, resamples, rng),
+        **error_rates(verdicts.outcomes),
+        **{f"f1/{name}": score for name, score in zip(classes, each, strict=True)},
+    }
+    for name, measured in measures.items():
+        result.record(f"classification/{name}", measured)
+    for outcome, members in verdicts.outcomes.items():
+        result.record(f"classification/count/{outcome}", int(members.sum()))
+
+
+def measure_patterns(
+    result: AuditResult,
+    scan: AttentionScan,
+    texts: Sequence[Text],
+    verdicts: Verdicts,
+    settings: AuditSettings,
+    seed: int,
+) -> None:
+    rng, resamples = resampler(seed, "patterns"), settings.resamples
+    groups = {"all": np.ones(len(texts), dtype=bool), **verdicts.outcomes}
+    sums = {name: vertical_sums(scan.vertical, scan.columns, group, resamples, rng) for name, group in groups.items()}
+    curves: dict[str, Floats] = {}
+    for name, group_sums in sums.items():
+        curves[f"vertical/rate/{name}"], curves[f"vertical/count/{name}"] = group_sums.rate, group_sums.count
+    for other in ("fn", "tn"):
+        curves[f"vertical/ratio/fp_over_{other}"] = sums["fp"].adjusted_ratio(sums[other])
+        curves[f"vertical/count_ratio/fp_over_{other}"] = ratio(sums["fp"].count, sums[other].count)
+        lengths = [ratio(sums[name].columns.sum((1, 2)), sums[name].texts) for name in ("fp", other)]
+        result.record(f"vertical/length_ratio/fp_over_{other}", estimate(ratio(*lengths)))
+
+    result.curves["beta"] = scan.betas
+    for key, replicates in curves.items():
+        points = [estimate(column) for column in replicates.T]
+        result.record(key, points[scan.betas.index(settings.beta)])
+        result.curves[key] = [[defined(number) for number in point] for point in points]
+
+    shares = bootstrap(lambda weights: weights @ scan.shares / len(texts), len(texts), resamples, rng)
+    for name, replicates in zip(SHARES, shares.T, strict=True):
+        result.record(f"attention/{name}", estimate(replicates))
+    result.words["vertical"] = {name: scan.carriers(texts, groups[name], CARRIERS_SHOWN) for name in ("all", "fp")}

@@ -1,0 +1,1 @@
+"""The commands. Hydra stays here, and torch loads only once the settings and data have passed."""

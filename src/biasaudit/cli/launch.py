@@ -1,0 +1,88 @@
+"""Running a command under Hydra, with errors that users can act on."""
+
+import logging
+import os
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException, InstantiationException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from biasaudit.auditing.settings import AuditSettings
+from biasaudit.errors import InputError, first_line
+
+Config = dict[str, Any]
+_PATH_KEYS = ("checkpoint", "data.path", "model.name", "output_dir")
+
+
+def launch(config_name: str, command: Callable[[Config, Path], None]) -> None:
+    """Calls `command` with the config as plain values, and the run's folder."""
+
+    @hydra.main("pkg://biasaudit.conf", config_name, version_base="1.3")
+    def run(config: DictConfig) -> None:
+        state = HydraConfig.get()
+        try:
+            plain = cast(Config, OmegaConf.to_container(config, resolve=True))
+            folder = state.runtime.output_dir if state.mode == RunMode.MULTIRUN else plain["output_dir"]
+            command(plain, Path(str(folder)).expanduser())
+        except (InputError, OmegaConfBaseException) as error:
+            sys.exit(f"Error: {error}")
+        except OSError as error:
+            sys.exit(f"Error: {first_line(error)}. Check the path, its permissions and the free space.")
+        except KeyboardInterrupt:
+            sys.exit("Interrupted.")
+
+    _check_quoting(sys.argv[1:])
+    _tidy_logs()
+    run()
+
+
+def build(setting: str, config: Any) -> Any:
+    """The object that a `_target_` in the user's own config names; any other value as it is."""
+    if not isinstance(config, dict) or "_target_" not in config:
+        return config
+    try:
+        return hydra.utils.instantiate(config, _convert_="all")
+    except InstantiationException as error:
+        cause = error.__cause__ or error
+        if isinstance(cause, InputError):
+            raise cause from None
+        raise InputError(f"Cannot make {config['_target_']} ({first_line(cause)}). Check {setting}.") from error
+
+
+def audit_settings(config: Config) -> AuditSettings:
+    explainers = [build("audit.explainers", explainer) for explainer in config["audit"]["explainers"]]
+    return AuditSettings(**{**config["audit"], "explainers": explainers})
+
+
+def _check_quoting(arguments: list[str]) -> None:
+    sweeping = bool({"-m", "--multirun"} & set(arguments))
+    for argument in arguments:
+        key, equals, value = argument.partition("=")
+        if not equals or key.startswith("-"):
+            continue
+        try:
+            broken = OverridesParser.create().parse_override(argument).is_sweep_override()
+            broken = broken and key in _PATH_KEYS and not sweeping
+        except HydraException:
+            broken = True
+        if broken:
+            items = value[1:-1].split(",") if value[:1] + value[-1:] == "[]" else None
+            quoted = "[" + ",".join(f'"{item}"' for item in items) + "]" if items else f'"{value}"'
+            sys.exit(f"Error: the value of {key} needs quotes for Hydra. Write {shlex.quote(f'{key}={quoted}')}")
+
+
+def _tidy_logs() -> None:
+    logger = logging.getLogger("biasaudit")
+    logger.handlers, logger.propagate = [logging.StreamHandler()], False
+    logger.setLevel(logging.INFO)
+    # Its report on a new head's weights is expected in training, and an error of ours elsewhere.
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -1,0 +1,65 @@
+"""train.py and biasaudit-train: the checks that need no torch, then the run."""
+
+import logging
+from pathlib import Path
+
+from biasaudit.cli.launch import Config, audit_settings, launch
+from biasaudit.cli.run_folder import RunFolder
+from biasaudit.data.corpus import Corpus, label_counts
+from biasaudit.data.settings import DataSettings
+from biasaudit.data.sources import read_corpus
+from biasaudit.errors import InputError, listed, require_choice, require_range
+
+log = logging.getLogger(__name__)
+
+
+def main() -> None:
+    launch("train", train)
+
+
+def train(config: Config, output_dir: Path) -> None:
+    _check_settings(config)
+    settings, folder = audit_settings(config), RunFolder(output_dir)
+    if not config["resume"]:
+        folder.check_free(training=True, overwrite=config["overwrite"])
+    elif not folder.last.is_file():
+        raise InputError(f"There is no {folder.last} to resume from. Set output_dir to the run's folder.")
+    corpus = read_corpus(DataSettings(**config["data"]), hold_out=True)
+    corpus.check_trainable()
+    if not corpus.positive_labels:
+        raise InputError(
+            f"Cannot tell which of the labels are toxic: {listed(corpus.labels)}. Name them in data.positive_labels=[...]."
+        )
+    _describe(corpus)
+
+    from biasaudit.cli.training_run import run_training
+
+    run_training(config, corpus, settings, folder)
+
+
+def _check_settings(config: Config) -> None:
+    require_range("seed", config["seed"], 0, 2**32 - 1, whole=True)
+    require_range("batch_size", config["batch_size"], 1, whole=True)
+    require_range("audit_every_n_epochs", config["audit_every_n_epochs"], 0, whole=True)
+    require_range("trainer.max_epochs", config["trainer"]["max_epochs"], 1, whole=True)
+    for name in ("lr", "eps", "weight_decay", "warmup"):
+        require_range(f"optimizer.{name}", config["optimizer"][name], 0, 1)
+    require_choice("balance", config["balance"], ["none", "undersample", "class_weights"])
+    require_choice("wandb.mode", config["wandb"]["mode"], ["auto", "online", "offline", "disabled"])
+    # A mistyped "no" is a string, and would count as yes.
+    for name in ("resume", "overwrite"):
+        require_choice(name, config[name], [True, False])
+    require_choice("wandb.log_text", config["wandb"]["log_text"], [True, False, None])
+    if config["audit"]["split"] == "test" and config["audit_every_n_epochs"]:
+        log.warning("audit.split=test shows the test split every epoch. Choose nothing by those figures.")
+
+
+def _describe(corpus: Corpus) -> None:
+    sizes = ", ".join(f"{len(examples):,} {split}" for split, examples in corpus.splits.items())
+    counts = label_counts(corpus.splits["train"])
+    labels = ", ".join(f"{label!r} {counts[label]:,}" for label in corpus.labels)
+    log.info(
+        "Data: %s, %s. Training labels: %s. Toxic: %s.", corpus.name, sizes, labels, listed(corpus.positive_labels)
+    )
+    for note in corpus.notes:
+        log.info("%s", note)

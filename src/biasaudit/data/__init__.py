@@ -1,0 +1,1 @@
+"""Texts, labels and the readers that produce them. Nothing here needs torch."""

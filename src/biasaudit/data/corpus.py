@@ -1,0 +1,103 @@
+"""Labelled examples, and the splits they fall in."""
+
+import hashlib
+import heapq
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from biasaudit.data.text import Text, stable_hash
+from biasaudit.errors import InputError, listed
+
+SPLITS = ("train", "validation", "test")
+UNSPLIT = "all"
+HELD_OUT_SHARE = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    id: str
+    text: Text
+    label: str
+    groups: tuple[str, ...] = ()
+    rationales: tuple[tuple[bool, ...], ...] = ()  # a mask over the words for each annotator who gave one
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`splits` has keys from SPLITS, or the one key UNSPLIT. No `positive_labels` means that they are unknown."""
+
+    name: str
+    splits: dict[str, list[Example]]
+    labels: tuple[str, ...]
+    positive_labels: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    def first_split(self, *preferred: str) -> str:
+        return next((split for split in preferred if split in self.splits), UNSPLIT)
+
+    def examples(self, split: str) -> list[Example]:
+        if split == UNSPLIT:
+            return [example for examples in self.splits.values() for example in examples]
+        if split not in self.splits:
+            raise InputError(f"The data has no split {split!r}. Set audit.split to one of {listed(self.splits)}.")
+        return self.splits[split]
+
+    def sampled(self, rows: int, seed: int) -> "Corpus":
+        """At most `rows` of each split, in their order."""
+
+        def sample(examples: list[Example]) -> list[Example]:
+            chosen = heapq.nsmallest(
+                rows, range(len(examples)), key=lambda row: stable_hash("sample", seed, examples[row].id)
+            )
+            return [examples[row] for row in sorted(chosen)]
+
+        return replace(self, splits={split: sample(examples) for split, examples in self.splits.items()})
+
+    def with_held_out_splits(self, seed: int) -> "Corpus":
+        """Takes a missing validation split from the training rows; a corpus with no splits gets a test split too."""
+        splits, notes = dict(self.splits), self.notes
+        missing = ["test", "validation"] if UNSPLIT in splits else [] if "validation" in splits else ["validation"]
+        if UNSPLIT in splits:
+            splits["train"] = splits.pop(UNSPLIT)
+        if "train" not in splits:
+            raise InputError(f"The data has no training split, only {listed(splits)}. Point data.path at one.")
+        wanted = {
+            label: max(1, round(HELD_OUT_SHARE * count)) for label, count in label_counts(splits["train"]).items()
+        }
+        for split in missing:
+            splits["train"], splits[split] = _hold_out(splits["train"], wanted, seed)
+            notes += (f"The data has no {split} split: {len(splits[split]):,} training rows were held out as one.",)
+        return replace(self, splits={split: splits[split] for split in SPLITS if split in splits}, notes=notes)
+
+    def check_trainable(self) -> None:
+        if len(self.labels) < 2:
+            raise InputError(f"The data has one class only, {self.labels[0]!r}. Training needs two: add the other.")
+        if absent := set(self.labels) - set(label_counts(self.splits["train"])):
+            raise InputError(
+                f"No training row is left with the label {listed(sorted(absent))}. "
+                "Mend the label if it is a typing error, add rows, or raise data.max_rows."
+            )
+        if not self.splits["validation"]:
+            raise InputError("The data is too small to hold out a validation split. Add rows.")
+        if set(self.positive_labels) == set(self.labels):
+            raise InputError("Every label is positive. Leave the harmless ones out of data.positive_labels.")
+
+
+def label_counts(examples: Sequence[Example]) -> Counter[str]:
+    return Counter(example.label for example in examples)
+
+
+def fingerprint(examples: Sequence[Example]) -> str:
+    rows = [(example.id, example.text.string, example.label) for example in examples]
+    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+
+
+def _hold_out(examples: list[Example], wanted: dict[str, int], seed: int) -> tuple[list[Example], list[Example]]:
+    """Stratified by label. Copies of a text stay on one side, and the file's order does not matter."""
+    held: set[str] = set()
+    for label, count in wanted.items():
+        strings = {example.text.string for example in examples if example.label == label}
+        held.update(heapq.nsmallest(count, strings, key=lambda string: stable_hash("hold out", seed, string)))
+    return [e for e in examples if e.text.string not in held], [e for e in examples if e.text.string in held]

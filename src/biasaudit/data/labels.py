@@ -1,0 +1,46 @@
+"""What a label's name says about toxicity."""
+
+import re
+from collections.abc import Sequence
+
+from biasaudit.errors import InputError, listed
+
+_TOXIC = (
+    r"(abus(e|ive)|bad|harmful|hate(ful|speech)?|hs|misogyn(y|ous|istic)|offen[sc](e|ive)(language)?"
+    r"|racis[mt]|sexis[mt]|toxic(ity)?)"
+)
+_HARMLESS = rf"(no[nt]?{_TOXIC}|acceptable|benign|clean|harmless|neither|neutral|none|normal|ok|other|safe)"
+_YES_NO = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
+
+
+def plain_name(name: str) -> str:
+    """Lower case with no spaces or punctuation, so that `Not-Hate` and `not hate` are one name."""
+    return re.sub(r"(?!^-\d|(?<=\d)\.\d)[\W_]", "", name.strip().casefold()) or name.strip()
+
+
+def is_harmless(label: str) -> bool:
+    return bool(re.fullmatch(_HARMLESS, plain_name(label)))
+
+
+def infer_positive_labels(labels: Sequence[str], column: str = "") -> tuple[str, ...]:
+    """The toxic labels where every name is clear, and none otherwise.
+
+    Yes or no is clear only under a heading that is neutral or names the harm: in `is_ok`, 1 is harmless.
+    """
+    names = {label: plain_name(label) for label in labels}
+    if any(set(names.values()) <= pair for pair in _YES_NO):
+        clear = re.fullmatch(rf"(is|labels?)?({_TOXIC}|labels?|gold|class|target|y)(label)?", plain_name(column))
+        return tuple(label for label, name in names.items() if clear and name in {"1", "true", "yes"})
+    if all(re.fullmatch(f"{_TOXIC}|{_HARMLESS}", name) for name in names.values()):
+        return tuple(label for label, name in names.items() if re.fullmatch(_TOXIC, name))
+    return ()
+
+
+def find_labels(wanted: object, labels: Sequence[str], setting: str) -> tuple[str, ...]:
+    """The labels that a user named, as one value or a list, in the spelling and order of `labels`."""
+    values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
+    names = {plain_name(str(value)): value for value in values}
+    known = {plain_name(label) for label in labels}
+    if unknown := [value for name, value in names.items() if name not in known]:
+        raise InputError(f"{setting} names the unknown label {listed(unknown)}. The labels are {listed(labels)}.")
+    return tuple(label for label in labels if plain_name(label) in names)

@@ -1,0 +1,143 @@
+"""A table file as numbered rows of strings. Every row is read, or the file is refused."""
+
+import csv
+import io
+import sys
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from biasaudit.errors import InputError, first_line, listed
+from biasaudit.files import parse_json, read_text
+
+Row = tuple[int, list[str]]  # the line it starts on, and its cells
+IsHeader = Callable[[list[str]], bool]
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx")
+_SEPARATORS = "\t;,|"
+_HEADER_SEARCH_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    columns: list[str]
+    rows: list[Row]
+
+
+def read_rows(path: Path, is_header: IsHeader | None, encoding: str, literal_quotes: bool = False) -> Table:
+    """Rows above the first that `is_header` accepts are titles. Without `is_header`, columns are numbered from 0."""
+    suffix = path.suffix.lower()
+    if suffix in {".json", ".jsonl", ".ndjson"}:
+        return _from_json(path, read_text(path, encoding))
+    if suffix == ".xlsx":
+        return _from_workbook(path, is_header)
+    if suffix in {".parquet", ".xls", ".ods", ".gz", ".zip"}:
+        raise InputError(f"Cannot read {path}: {suffix} files are not supported. Save it as one of {listed(SUFFIXES)}.")
+    return _from_delimited(path, read_text(path, encoding), is_header, literal_quotes)
+
+
+def _from_delimited(path: Path, text: str, is_header: IsHeader | None, literal_quotes: bool) -> Table:
+    def promise(separator: str) -> tuple[bool, int]:
+        lines = islice(io.StringIO(text, newline=""), _HEADER_SEARCH_ROWS)
+        rows = [row for line in lines for row in csv.reader([line], delimiter=separator) if len(row) > 1]
+        return bool(is_header and any(map(is_header, rows))), max(Counter(map(len, rows)).values(), default=0)
+
+    csv.field_size_limit(min(sys.maxsize, 2**31 - 1))
+    separator = max(_SEPARATORS, key=promise)
+    tables, problems = [], []
+    for literal in [True] if literal_quotes else [False, True] if separator == "\t" else [False]:
+        try:
+            tables.append(_tabulate(path, _split(path, text, separator, literal), is_header))
+        except InputError as problem:
+            problems.append(problem)
+    if not tables:
+        raise problems[0]
+    # In a tab-separated file quotes may be part of the posts; read as quoting, they would swallow rows.
+    return max(tables, key=lambda table: len(table.rows))
+
+
+def _split(path: Path, text: str, separator: str, literal_quotes: bool) -> Iterator[Row]:
+    reader = csv.reader(
+        io.StringIO(text, newline=""),
+        delimiter=separator,
+        quoting=csv.QUOTE_NONE if literal_quotes else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f'{path}, line {line}: a quotation mark is not closed or not doubled ({error}). Write " as "" inside quotes.'
+        ) from error
+
+
+def _tabulate(path: Path, numbered: Iterable[Row], is_header: IsHeader | None) -> Table:
+    rows = [(line, cells) for line, cells in numbered if any(cell.strip() for cell in cells)]
+    if not rows:
+        raise InputError(f"{path} is empty. Check data.path.")
+    if is_header is None:
+        columns = [str(position) for position in range(len(rows[0][1]))]
+    else:
+        top = [cells for _, cells in rows[:_HEADER_SEARCH_ROWS]]
+        header = next(filter(is_header, top), None)
+        if header is None:  # The caller says which column it misses, and lists these.
+            width = Counter(map(len, top)).most_common(1)[0][0]
+            return Table(path, next(cells for cells in top if len(cells) == width), [])
+        columns = [name.strip() for name in header]
+        # Files joined end to end repeat their header.
+        rows = [(line, cells) for line, cells in rows[top.index(header) :] if cells != header]
+        while not columns[-1]:
+            columns.pop()
+    for line, cells in rows:
+        if len(cells) < len(columns) or any(cell.strip() for cell in cells[len(columns) :]):
+            raise InputError(
+                f"{path}, line {line}: {len(cells)} cells where the table has {len(columns)} columns. "
+                "Mend or remove the row; a text that holds the separator needs quotes."
+            )
+    return Table(path, columns, rows)
+
+
+def _from_json(path: Path, text: str) -> Table:
+    # Numbers stay as written, so that long ids keep their digits.
+    def parse(source: str, where: object) -> Any:
+        return parse_json(source, where, parse_int=str, parse_float=str, parse_constant=lambda _: None)
+
+    if text.lstrip().startswith("["):
+        records = list(enumerate(parse(text, path), 1))
+    else:
+        lines = enumerate(text.split("\n"), 1)
+        records = [(number, parse(line, f"{path}, line {number},")) for number, line in lines if line.strip()]
+    for number, record in records:
+        if not isinstance(record, dict):
+            raise InputError(f'{path}, record {number}: expected an object such as {{"text": ..., "label": ...}}.')
+    columns = list(dict.fromkeys(key for _, record in records for key in record))
+    return Table(path, columns, [(number, [_cell(record.get(key)) for key in columns]) for number, record in records])
+
+
+def _from_workbook(path: Path, is_header: IsHeader | None) -> Table:
+    import openpyxl
+
+    try:
+        sheets = openpyxl.load_workbook(path, data_only=True).worksheets
+    except (OSError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {path} as a workbook ({first_line(error)}). Save it again.") from error
+    grids = [[[_cell(value) for value in row] for row in sheet.values] for sheet in sheets]
+    tables = [_tabulate(path, enumerate(grid, 1), is_header) for grid in grids if any(map(any, grid))]
+    filled = [table for table in tables if table.rows]
+    if len(filled) > 1:
+        raise InputError(f"{path} has {len(filled)} sheets of posts. Save the one to use as a file of its own.")
+    return (filled or tables or [Table(path, [], [])])[0]
+
+
+def _cell(value: object) -> str:
+    # JSON can hold half of a surrogate pair, where a post was cut inside an emoji; no tokenizer accepts one.
+    return "" if value is None else str(value).encode(errors="replace").decode()

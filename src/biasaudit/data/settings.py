@@ -1,0 +1,23 @@
+"""Which data to read, and how."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass
+class DataSettings:
+    """The `data.*` overrides; docs/data.md describes each."""
+
+    name: str | None = None
+    path: str | None = None
+    text_column: str | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    split_column: str | None = None
+    header: bool = True
+    encoding: str = "utf-8"
+    positive_labels: Any = None
+    max_rows: int | None = None
+    shortcut: bool = True
+    # Apart from the run's seed, so that runs with different seeds are audited on the same rows.
+    seed: int = 0

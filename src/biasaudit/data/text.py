@@ -1,0 +1,71 @@
+"""A text and its words."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import regex
+
+Span = tuple[int, int]
+
+_LETTER = r"(?:(?![\p{Han}\p{Hiragana}])[\p{L}\p{N}_][\p{M}\u200c\u200d]*)"
+_WORD = regex.compile(
+    rf"""
+      (?:https?://|www\.)[^\s<>"]*[^\s<>".,;:!?)\]']   # an address, less the punctuation after it
+    | <\w+> | \[[A-Z]+\]                               # a placeholder: <user>, [URL]
+    | [@\#]?{_LETTER}+(?:['’*]+{_LETTER}+)*            # a word, mention, hashtag, contraction or st*rred word
+    | (\p{{P}})\1+                                     # !!!
+    | (?!\s)\X                                         # any other character, a joined emoji included
+    """,
+    regex.VERBOSE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    """A string, with the half-open character span of each of its words."""
+
+    string: str
+    spans: tuple[Span, ...]
+
+    @classmethod
+    def split(cls, string: str) -> Self:
+        return cls(string, tuple(match.span() for match in _WORD.finditer(string)))
+
+    @classmethod
+    def join(cls, words: Sequence[str]) -> Self:
+        """From a dataset's own tokens."""
+        spans, start = [], 0
+        for word in words:
+            spans.append((start, start + len(word)))
+            start += len(word) + 1
+        return cls(" ".join(words), tuple(spans))
+
+    @property
+    def words(self) -> list[str]:
+        return [self.string[start:end] for start, end in self.spans]
+
+    def first(self, count: int) -> "Text":
+        if count >= len(self.spans):
+            return self
+        return Text(self.string[: self.spans[count - 1][1]] if count else "", self.spans[:count])
+
+    def keeping(self, keep: Iterable[bool]) -> str:
+        """The string with the other words deleted. Neighbours keep their spacing; a gap becomes one space."""
+        parts, previous = [], -1
+        for index, kept in enumerate(keep):
+            if kept:
+                start, end = self.spans[index]
+                if index == previous + 1:
+                    start = self.spans[previous][1] if index else 0
+                elif parts:
+                    parts.append(" ")
+                parts.append(self.string[start : end if index + 1 < len(self.spans) else None])
+                previous = index
+        return "".join(parts) if self.spans else self.string
+
+
+def stable_hash(*parts: object) -> int:
+    """64 bits that are the same in every process, unlike `hash`. Seeded choices that must not depend on order use it."""
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest())

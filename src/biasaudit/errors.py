@@ -1,0 +1,29 @@
+"""The error that users can mend."""
+
+from collections.abc import Collection, Iterable
+
+
+class InputError(ValueError):
+    """Bad input or settings. The message names the cause and the fix; commands print it with no traceback."""
+
+
+def listed(values: Iterable[object], most: int = 14) -> str:
+    """The first few values, for a message."""
+    shown = [repr(value)[:40] for value in values]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, cut to fit in ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(".")
+
+
+def require_choice(setting: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {setting} {value!r}. Choose from {listed(choices)}.")
+
+
+def require_range(setting: str, value: object, low: float, high: float = float("inf"), *, whole: bool = False) -> None:
+    if not isinstance(value, int if whole else (int, float)) or not low <= value <= high:
+        bounds = f"of at least {low:,}" if high == float("inf") else f"from {low:,} to {high:,}"
+        raise InputError(f"{setting} must be a {'whole ' if whole else ''}number {bounds}, not {value!r}.")

@@ -1,0 +1,41 @@
+"""Effective attention (Brunner et al. 2020): the part of a map that reaches the head's output."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from biasaudit.explainers.attention import Attention
+from biasaudit.models.attention import AttentionLayer
+
+
+def effective_attention(weights: Tensor, values: Tensor) -> Tensor:
+    """A U Uᵀ, with U an orthonormal basis of the columns of V. It keeps A V, and may be negative.
+
+    weights [..., queries, n], values [..., n, head size]. With n ≤ head size and V of full rank, this is A itself.
+    """
+    size, head_size = values.shape[-2:]
+    # Directions smaller than the rounding error of the values are not part of their span.
+    cutoff = max(size, head_size) * torch.finfo(torch.float32).eps
+    exact = values.double()
+    gram = exact @ exact.mT if size <= head_size else exact.mT @ exact
+    # Cholesky succeeds only if every singular value is above the cut-off, at a small part of an SVD's cost.
+    diagonal = gram.diagonal(dim1=-2, dim2=-1)
+    diagonal -= cutoff**2 * diagonal.sum(-1, keepdim=True)
+    doubtful = torch.linalg.cholesky_ex(gram).info != 0
+    effective = weights if size <= head_size else _project(weights, torch.linalg.qr(exact).Q)
+    if doubtful.any():
+        basis, singular, _ = torch.linalg.svd(exact[doubtful], full_matrices=False)
+        kept = singular > cutoff * singular[:, :1]
+        effective = effective.index_put((doubtful,), _project(weights[doubtful], basis * kept[:, None]))
+    return effective
+
+
+def _project(weights: Tensor, basis: Tensor) -> Tensor:
+    return (weights.double() @ basis @ basis.mT).to(weights.dtype)
+
+
+@dataclass(frozen=True)
+class EffectiveAttention(Attention):
+    def maps(self, layer: AttentionLayer) -> Tensor:
+        return effective_attention(layer.weights, layer.values)

@@ -1,0 +1,48 @@
+"""One text's attention map, raw beside effective."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from biasaudit.arrays import Floats
+from biasaudit.data.text import Text
+from biasaudit.errors import require_range
+from biasaudit.explainers.effective_attention import effective_attention
+from biasaudit.models.attention import AttentionLayer
+from biasaudit.models.classifier import Classifier
+from biasaudit.models.transformer import require_attention, to_array
+
+
+@dataclass(frozen=True)
+class AttentionMaps:
+    tokens: list[str]
+    layer: int
+    head: int | None  # None is the mean of all heads
+    raw: Floats  # [queries, keys]
+    effective: Floats
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "raw": self.raw.round(4).tolist(), "effective": self.effective.round(4).tolist()}
+
+
+def attention_maps(classifier: Classifier, text: str, *, layer: int = -1, head: int | None = None) -> AttentionMaps:
+    """Layers and heads count from 0, or back from −1."""
+    model = require_attention(classifier, "An attention map")
+    layers, heads = model.attention_layers, model.model.config.num_attention_heads
+    require_range("layer", layer, -layers, layers - 1, whole=True)
+    if head is not None:
+        require_range("head", head, -heads, heads - 1, whole=True)
+        head %= heads
+    [pieces] = model.encoder.pieces([Text.split(text)])
+    maps = []
+
+    def observe(seen: AttentionLayer) -> None:
+        if seen.index == layer % layers:
+            chosen = slice(None) if head is None else slice(head, head + 1)
+            weights, values = seen.weights[0, chosen], seen.values[0, chosen]
+            maps.extend([to_array(weights.mean(0)), to_array(effective_attention(weights, values).mean(0))])
+
+    for _, ids in model.batches([pieces.ids]):
+        model.run_watched(ids, observe)
+    names = model.tokenizer.convert_ids_to_tokens(pieces.ids)
+    tokens = [text[start:end].strip() or name for (start, end), name in zip(pieces.offsets, names, strict=True)]
+    return AttentionMaps(tokens, layer % layers, head, *maps)

@@ -1,0 +1,22 @@
+"""Leave-one-out occlusion."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from biasaudit.explainers.base import Attribution, Task
+from biasaudit.models.classifier import Classifier
+
+
+class Occlusion:
+    """The fall in the target's probability when one word is deleted."""
+
+    quantity: ClassVar[str] = "probability"
+
+    def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
+        # The last row deletes nothing.
+        keep = [~np.eye(task.size + 1, task.size, dtype=bool) for task in tasks]
+        logits = classifier.variant_logits([task.text for task in tasks], keep)
+        values = [task.target.measure(variants) for task, variants in zip(tasks, logits, strict=True)]
+        return [Attribution(value[-1] - value[:-1], {"value": float(value[-1])}) for value in values]

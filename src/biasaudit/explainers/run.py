@@ -1,0 +1,96 @@
+"""Running an explainer on texts."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from biasaudit.data.text import Text
+from biasaudit.errors import InputError, require_choice
+from biasaudit.explainers.base import Attribution, Explainer, Task
+from biasaudit.explainers.defaults import UNITS
+from biasaudit.explainers.explanation import Explanation
+from biasaudit.explainers.registry import build, name_of
+from biasaudit.models.classifier import Classifier
+from biasaudit.models.head import Target
+from biasaudit.models.transformer import require_transformer
+from biasaudit.progress import activity, track
+
+# Texts whose variants are pooled and held in memory together.
+TEXTS_AT_ONCE = 64
+
+
+def explain(
+    classifier: Classifier,
+    texts: Sequence[str | Text],
+    method: str | Explainer = "kernel_shap",
+    *,
+    target: object = None,
+    unit: str = "word",
+    seed: int = 0,
+    reduced_precision: bool = True,
+    **options: Any,
+) -> list[Explanation]:
+    """Explains `target`: by default the toxicity score, or the predicted label where the toxic ones are unknown.
+
+    `method` is a name, with its `options`, or an explainer object. `reduced_precision=False` keeps sampling
+    explainers in float32.
+    """
+    name, explainer = name_of(method), prepare(classifier, method, options)
+    if isinstance(texts, str):
+        raise InputError('Pass a list of texts, as in explain(classifier, ["a text"]).')
+    whole = split_units(classifier, texts, unit)
+    targets = _targets(classifier, whole, target)
+    tasks = [Task(classifier.visible(t), goal, seed, reduced_precision) for t, goal in zip(whole, targets, strict=True)]
+    worded = [task for task in tasks if task.size]
+    results: list[Attribution] = []
+    with activity(name):
+        for start in track(range(0, len(worded), TEXTS_AT_ONCE), "pool"):
+            results += _attributions(name, explainer, classifier, worded[start : start + TEXTS_AT_ONCE])
+
+    explanations, remaining, quantity = [], iter(results), getattr(explainer, "quantity", "score")
+    for text, task in zip(whole, tasks, strict=True):
+        result = next(remaining) if task.size else Attribution(np.empty(0))
+        scores = np.pad(result.scores, (0, len(text.spans) - task.size), constant_values=np.nan)
+        explanations.append(
+            Explanation(
+                text.string, text.words, [*text.spans], scores, task.target.name, name, quantity, result.details
+            )
+        )
+    return explanations
+
+
+def prepare(classifier: Classifier, method: str | Explainer, options: dict[str, Any]) -> Explainer:
+    """Builds an explainer, and lets it refuse a classifier that it cannot serve."""
+    explainer = build(method, options)
+    if check := getattr(explainer, "check", None):
+        check(classifier)
+    return explainer
+
+
+def split_units(classifier: Classifier, texts: Sequence[str | Text], unit: str) -> list[Text]:
+    require_choice("unit", unit, UNITS)
+    for text in texts:
+        if not isinstance(text, str | Text):
+            raise InputError(f"Every text must be a string, not {text!r}. Drop or fill the missing ones.")
+    split = [Text.split(text) if isinstance(text, str) else text for text in texts]
+    if unit == "word":
+        return split
+    return [pieces.as_words() for pieces in require_transformer(classifier, "unit=token").encoder.pieces(split)]
+
+
+def _targets(classifier: Classifier, texts: Sequence[Text], wanted: object) -> list[Target]:
+    head = classifier.head
+    if wanted is not None or head.positive_labels:
+        return [head.toxicity if wanted is None else head.target(wanted)] * len(texts)
+    return [head.target(head.labels[output]) for output in classifier.logits([t.string for t in texts]).argmax(1)]
+
+
+def _attributions(name: str, explainer: Explainer, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
+    results = [r if isinstance(r, Attribution) else Attribution(r) for r in explainer(classifier, tasks)]
+    results = [Attribution(np.asarray(result.scores, dtype=float), result.details) for result in results]
+    if [result.scores.shape for result in results] != [(task.size,) for task in tasks]:
+        raise InputError(f"The explainer {name} must return, for each task, one score for each of task.text.words.")
+    if not all(np.isfinite(result.scores).all() for result in results):
+        raise InputError(f"The explainer {name} gave a score that is not finite. Check the model's weights for NaN.")
+    return results

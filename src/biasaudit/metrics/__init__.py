@@ -1,0 +1,1 @@
+"""Pure functions on arrays. An undefined value is NaN here, and null once it is stored."""

@@ -1,0 +1,52 @@
+"""How often a classifier is right."""
+
+import numpy as np
+
+from biasaudit.arrays import Bools, Floats, Ints
+from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, proportion, ratio
+
+OUTCOMES = ("tp", "fp", "tn", "fn")
+
+
+def outcomes_of(toxic: Bools, flagged: Bools) -> dict[str, Bools]:
+    return {"tp": toxic & flagged, "fp": ~toxic & flagged, "tn": ~toxic & ~flagged, "fn": toxic & ~flagged}
+
+
+def error_rates(outcomes: dict[str, Bools]) -> dict[str, Estimate]:
+    tp, fp, tn, fn = (int(outcomes[outcome].sum()) for outcome in OUTCOMES)
+    return {
+        "fpr": proportion(fp, fp + tn),
+        "fnr": proportion(fn, fn + tp),
+        "precision": proportion(tp, tp + fp),
+        "recall": proportion(tp, tp + fn),
+    }
+
+
+def f1_scores(
+    gold: Ints, predicted: Ints, classes: int, resamples: int, rng: np.random.Generator
+) -> tuple[Estimate, list[Estimate]]:
+    """Macro F1, over the classes that occur on either side, and each class's F1."""
+    is_gold, is_predicted = np.eye(classes)[gold], np.eye(classes)[predicted]
+    hits, mentions = 2 * is_gold * is_predicted, is_gold + is_predicted
+
+    def statistic(weights: Floats) -> Floats:
+        each = ratio(weights @ hits, weights @ mentions)
+        return np.column_stack([np.nanmean(each, 1), each])
+
+    macro, *each = map(estimate, bootstrap(statistic, len(gold), resamples, rng).T)
+    return macro, each
+
+
+def roc_auc(toxic: Bools, scores: Floats, resamples: int, rng: np.random.Generator) -> Estimate:
+    """The chance that a toxic text outscores a harmless one, a tie counting half."""
+    harmless = np.sort(scores[~toxic])
+    below, up_to = (np.searchsorted(harmless, scores[toxic], side) for side in ("left", "right"))
+
+    # The first weights stand for the sorted harmless texts, and the rest for the toxic ones.
+    def statistic(weights: Floats) -> Floats:
+        running = np.pad(weights[:, : len(harmless)].cumsum(1), [(0, 0), (1, 0)])
+        toxic_weights = weights[:, len(harmless) :]
+        wins = (toxic_weights * (running[:, below] + running[:, up_to])).sum(1) / 2
+        return ratio(wins, toxic_weights.sum(1) * running[:, -1])
+
+    return estimate(bootstrap(statistic, len(scores), resamples, rng))

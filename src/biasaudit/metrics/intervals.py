@@ -1,0 +1,65 @@
+"""95% intervals."""
+
+import warnings
+from collections.abc import Callable
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from biasaudit.arrays import Floats
+
+LEVEL = 0.95
+# Resampling fewer texts than this gives intervals that are far too narrow.
+MIN_TEXTS = 5
+_WEIGHTS_AT_ONCE = 2**22
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float = float("nan")
+    high: float = float("nan")
+
+
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
+    """NaN where the denominator is 0."""
+    return np.asarray(numerator) / np.where(np.equal(denominator, 0), np.nan, denominator)
+
+
+def proportion(hits: int, total: int) -> Estimate:
+    """With Wilson's interval, which unlike a bootstrap stays wide at 0 of 20."""
+    if not total:
+        return Estimate(np.nan)
+    z = NormalDist().inv_cdf((1 + LEVEL) / 2)
+    centre = (hits + z**2 / 2) / (total + z**2)
+    reach = z * (hits * (total - hits) / total + z**2 / 4) ** 0.5 / (total + z**2)
+    return Estimate(hits / total, centre - reach if hits else 0.0, centre + reach if hits < total else 1.0)
+
+
+def bootstrap(statistic: Callable[[Floats], Floats], texts: int, resamples: int, rng: np.random.Generator) -> Floats:
+    """`statistic` maps weights [rows, texts] to [rows, ...]. Row 0 of the result is for the sample itself.
+
+    A resample is a row of weights, so a statistic built from sums is one matrix product.
+    """
+    results = [statistic(np.ones((1, texts)))]
+    if texts < MIN_TEXTS:
+        return np.concatenate([results[0], np.full((resamples, *results[0].shape[1:]), np.nan)])
+    step = max(1, _WEIGHTS_AT_ONCE // texts)
+    for start in range(0, resamples, step):
+        draws = rng.integers(texts, size=(min(step, resamples - start), texts))
+        results.append(statistic(np.array([np.bincount(draw, minlength=texts) for draw in draws], dtype=float)))
+    return np.concatenate(results)
+
+
+def estimate(replicates: Floats) -> Estimate:
+    """The value and percentile interval from one column of `bootstrap`.
+
+    There is no interval where many resamples are undefined, or all agree, as they do when nothing was counted.
+    """
+    value, resampled = float(replicates[0]), replicates[1:]
+    if np.isnan(value) or np.isnan(resampled).mean() > (1 - LEVEL) / 2:
+        return Estimate(value)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        low, high = np.nanquantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()
+    return Estimate(value, low, high) if high - low > 1e-12 else Estimate(value)

@@ -1,0 +1,1 @@
+"""Classifiers, and the one way to run them."""

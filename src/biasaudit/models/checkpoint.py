@@ -1,0 +1,78 @@
+"""Our part of a Lightning checkpoint: all that is needed to rebuild the classifier with no network."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForSequenceClassification,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+    PreTrainedTokenizerFast,
+)
+
+from biasaudit.errors import InputError, first_line
+
+KEY = "biasaudit"
+FORMAT_VERSION = 1
+
+
+def describe(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, run: dict[str, Any]) -> dict[str, Any]:
+    """Plain values only, so that the checkpoint loads weights-only. `run` holds the settings of the training run."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "config": model.config.to_json_string(use_diff=False),
+        "tokenizer": tokenizer.backend_tokenizer.to_str(),
+        "special_tokens": {role: str(token) for role, token in tokenizer.special_tokens_map.items()},
+        "max_length": int(tokenizer.model_max_length),
+        "run": json.loads(json.dumps(run)),
+    }
+
+
+def find_checkpoint(source: str | Path) -> Path | None:
+    """The checkpoint that a path means, a run folder meaning its best; None for anything else."""
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
+    if path.suffix == ".ckpt" and not path.is_dir():
+        raise InputError(f"There is no checkpoint {path}. Check the path.")
+    return next((best for best in (path / "checkpoints/best.ckpt", path / "best.ckpt") if best.is_file()), None)
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except Exception as error:  # Damage surfaces as almost any type.
+        raise InputError(
+            f"{path} is damaged, or is not a checkpoint of plain weights. Copy it again, or use the run's model/ folder."
+        ) from error
+    if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get(KEY), dict):
+        raise InputError(
+            f"{path} was not written by biasaudit. Save the model with save_pretrained and use that folder."
+        )
+    if checkpoint[KEY].get("format_version") != FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer biasaudit. Upgrade biasaudit to open it.")
+    return checkpoint
+
+
+def rebuild(path: Path) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    checkpoint = read_checkpoint(path)
+    record = checkpoint[KEY]
+    try:
+        # An attention implementation may name code to download; a file that is only being opened must not choose it.
+        config = {key: value for key, value in json.loads(record["config"]).items() if "_implementation" not in key}
+        model = AutoModelForSequenceClassification.from_config(
+            AutoConfig.for_model(**config), dtype=torch.float32, trust_remote_code=False
+        )
+        model.load_state_dict({key.removeprefix("model."): value for key, value in checkpoint["state_dict"].items()})
+        tokenizer = PreTrainedTokenizerFast(
+            tokenizer_object=Tokenizer.from_str(record["tokenizer"]),
+            model_max_length=record["max_length"],
+            **{role: token for role, token in record["special_tokens"].items() if role.endswith("_token")},
+        )
+    except Exception as error:
+        raise InputError(f"{path} is damaged ({first_line(error)}). Use the run's model/ folder.") from error
+    return model, tokenizer

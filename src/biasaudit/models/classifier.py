@@ -1,0 +1,91 @@
+"""What every classifier offers, and a plain function as one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from biasaudit.arrays import Bools, Floats
+from biasaudit.data.text import Text
+from biasaudit.errors import InputError
+from biasaudit.models.head import Head
+from biasaudit.progress import track
+
+# Texts handled at once: enough to fill batches of equal length, few enough to bound memory.
+POOL_SIZE = 32_768
+
+
+class Classifier(ABC):
+    name: str
+    head: Head
+
+    @property
+    def labels(self) -> list[str]:
+        return list(self.head.labels)
+
+    @property
+    def positive_labels(self) -> list[str]:
+        return list(self.head.positive_labels)
+
+    def predict(self, texts: Sequence[str]) -> Floats:
+        """Probabilities [texts, labels]."""
+        if isinstance(texts, str):
+            raise InputError('Pass a list of texts, as in predict(["a text"]).')
+        return self.head.probabilities(self.logits(texts))
+
+    def logits(self, texts: Sequence[str], *, rough: bool = False) -> Floats:
+        """[texts, labels], each distinct text run once. `rough` allows reduced precision where that is faster."""
+        rows: dict[str, int] = {}
+        row_of_text = [rows.setdefault(text, len(rows)) for text in texts]
+        distinct = list(rows)
+        logits = np.empty((len(distinct), len(self.labels)))
+        for start in track(range(0, len(distinct), POOL_SIZE), "pool"):
+            logits[start : start + POOL_SIZE] = self._logits(distinct[start : start + POOL_SIZE], rough)
+        return logits[row_of_text]
+
+    def variant_logits(self, texts: Sequence[Text], keep: Sequence[Bools], *, rough: bool = False) -> list[Floats]:
+        """For each text, logits [variants, labels] with words deleted as its mask [variants, words] says."""
+        variants = [text.keeping(row) for text, masks in zip(texts, keep, strict=True) for row in masks.tolist()]
+        return np.split(self.logits(variants, rough=rough), np.cumsum([len(masks) for masks in keep])[:-1])
+
+    def visible(self, text: Text) -> Text:
+        """The text less the words past the model's limit."""
+        return text
+
+    def fingerprint(self) -> str | None:
+        return None
+
+    @abstractmethod
+    def _logits(self, texts: list[str], rough: bool) -> Floats: ...
+
+
+class FunctionClassifier(Classifier):
+    """A function from texts to probabilities [texts, labels]; with two labels, the second's alone will do."""
+
+    def __init__(self, function: Callable[[list[str]], ArrayLike], head: Head, batch_size: int = 256) -> None:
+        self.name = getattr(function, "__name__", type(function).__name__)
+        self.head = head
+        self.function = function
+        self.batch_size = batch_size
+
+    def _logits(self, texts: list[str], rough: bool) -> Floats:
+        starts = track(range(0, len(texts), self.batch_size), "batch")
+        probabilities = np.concatenate([self._call(texts[start : start + self.batch_size]) for start in starts])
+        # Clipped, so that a hard 0 or 1 has finite log-odds.
+        clipped = probabilities.clip(1e-12, 1 - 1e-12)
+        return np.asarray(np.log(clipped) - (np.log1p(-clipped) if self.head.multi_label else 0))
+
+    def _call(self, texts: list[str]) -> Floats:
+        values = np.asarray(self.function(texts), dtype=float)
+        if values.ndim == 1 and len(self.labels) == 2:
+            values = np.column_stack([1 - values, values])
+        shape = (len(texts), len(self.labels))
+        if values.shape != shape:
+            raise InputError(f"{self.name} returned the shape {values.shape}. It must return [texts, labels], {shape}.")
+        sums_to_one = self.head.multi_label or np.allclose(values.sum(1), 1, atol=1e-2)
+        if not (sums_to_one and ((values >= 0) & (values <= 1)).all()):
+            raise InputError(
+                f"{self.name} must return probabilities that sum to 1, or be wrapped with multi_label=True."
+            )
+        return values

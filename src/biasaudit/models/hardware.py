@@ -1,0 +1,80 @@
+"""What the processor does fast, and running linear layers that way."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from biasaudit.errors import InputError, first_line
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"Cannot use the device {name!r} ({first_line(error)}). Set device=cpu.") from error
+    return device
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def fast_linears(device: torch.device, rough: bool, cache: dict[Tensor, Tensor]) -> AbstractContextManager[Any]:
+    """Linear layers run by the fastest kernel: in float32, or with `rough` in bfloat16 where that is native.
+
+    `cache` keeps reduced weights between calls, so the weights must not change.
+    """
+    reduced = rough and has_native_bfloat16(device)
+    if device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported():
+        return _OneDnnLinears(cache if reduced else None)
+    return torch.autocast(device.type, torch.bfloat16) if reduced else nullcontext()
+
+
+class _OneDnnLinears(TorchFunctionMode):
+    """torch sends float32 products to MKL, which on AMD processors has half of oneDNN's speed.
+
+    In bfloat16 only the products are reduced: sums, norms and softmax stay in float32.
+    """
+
+    def __init__(self, reduced_weights: dict[Tensor, Tensor] | None) -> None:
+        super().__init__()
+        self.reduced_weights = reduced_weights
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func is not functional.linear or kwargs or args[1].requires_grad:
+            return func(*args, **(kwargs or {}))
+        inputs, weight, bias = (*args, None)[:3]
+        if inputs.requires_grad and torch.is_grad_enabled():
+            return _FrozenLinear.apply(inputs, weight, bias)
+        # A head's few outputs are cheap, and rounding them would cost the most accuracy.
+        if self.reduced_weights is None or inputs.ndim < 3:
+            return _linear(inputs, weight, bias)
+        if weight not in self.reduced_weights:
+            self.reduced_weights[weight] = weight.bfloat16()
+        return _linear(inputs.bfloat16(), self.reduced_weights[weight], bias).float()
+
+
+class _FrozenLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.weight = weight
+        return _linear(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return _linear(gradients[0], ctx.weight.T, None), None, None
+
+
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
+    return outputs

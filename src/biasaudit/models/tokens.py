@@ -1,0 +1,95 @@
+"""Word pieces, and how they map to words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from tokenizers import Tokenizer
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from biasaudit.arrays import Bools, Floats, Ints
+from biasaudit.data.text import Text
+from biasaudit.errors import InputError
+
+# For models with no position table. Tokenizers that state no limit report about 1e30.
+FALLBACK_LIMIT = 8192
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """One text as the model sees it."""
+
+    text: Text
+    ids: list[int]
+    offsets: Ints  # [tokens, 2]
+    special: Bools  # [tokens]; added by the tokenizer, so a typed "[SEP]" is not special
+    truncated: bool
+
+    def word_range(self) -> tuple[Ints, Ints]:
+        """For each token, the first word it overlaps and the one after the last. A piece of space joins the next word."""
+        starts, ends = np.array(self.text.spans, dtype=int).reshape(-1, 2).T
+        first = np.minimum(np.searchsorted(ends, self.offsets[:, 0], "right"), len(ends) - 1)
+        return first, np.maximum(np.searchsorted(starts, self.offsets[:, 1]), first + 1)
+
+    def to_words(self, token_scores: Floats) -> Floats:
+        """Sums [tokens] into [words], less special tokens. A piece that covers several words is shared among them."""
+        scores = np.zeros(len(self.text.spans))
+        for first, last, score, special in zip(*self.word_range(), token_scores, self.special, strict=True):
+            if not special:
+                scores[first:last] += score / (last - first)
+        return scores
+
+    def visible(self) -> Text:
+        if not self.truncated:
+            return self.text
+        end = self.offsets[:, 1].max()
+        return self.text.first(sum(start < end for start, _ in self.text.spans))
+
+    def as_words(self) -> Text:
+        """Each piece as a word. Pieces that share a character, as the bytes of an emoji do, stay together."""
+        spans: list[tuple[int, int]] = []
+        for start, end in self.offsets[~self.special].tolist():
+            start = end - len(self.text.string[start:end].lstrip())
+            if spans and start < spans[-1][1]:
+                spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+            elif start < end:
+                spans.append((start, end))
+        seen = spans[-1][1] if spans else 0
+        unseen = [(max(start, seen), end) for start, end in self.text.spans if end > seen] if self.truncated else []
+        return Text(self.text.string, (*spans, *unseen))
+
+
+class Encoder:
+    """A private copy of a tokenizer that truncates at the model's limit and never pads."""
+
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> None:
+        if not hasattr(tokenizer, "backend_tokenizer"):
+            raise InputError(
+                f"{type(tokenizer).__name__} gives no character offsets. Use a model with a tokenizer.json."
+            )
+        self.limit = min(int(tokenizer.model_max_length), position_limit(model))
+        self._tokenizer = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(self.limit)
+        self.pad_id = int(tokenizer.pad_token_id or 0)
+
+    def ids(self, strings: Sequence[str]) -> list[list[int]]:
+        # Where a tokenizer adds no special tokens, the empty text would have nothing to run on.
+        return [encoding.ids or [self.pad_id] for encoding in self._tokenizer.encode_batch_fast(list(strings))]
+
+    def pieces(self, texts: Sequence[Text]) -> list[Pieces]:
+        pieces = []
+        for text, encoding in zip(texts, self._tokenizer.encode_batch([text.string for text in texts]), strict=True):
+            offsets = np.array(encoding.offsets or [(0, 0)])
+            special = np.array([sequence is None or not text.spans for sequence in encoding.sequence_ids or [None]])
+            truncated = len(offsets) == self.limit and bool(text.string[offsets[:, 1].max() :].strip())
+            pieces.append(Pieces(text, encoding.ids or [self.pad_id], offsets, special, truncated))
+        return pieces
+
+
+def position_limit(model: PreTrainedModel) -> int:
+    limit = getattr(model.config, "max_position_embeddings", None) or FALLBACK_LIMIT
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    # RoBERTa's positions start after the padding index.
+    return int(limit if padding is None else limit - padding - 1)

@@ -1,0 +1,1 @@
+"""Figures, HTML and terminal text. They only draw a result."""

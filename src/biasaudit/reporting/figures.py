@@ -1,0 +1,89 @@
+"""Figures of an audit. They use no pyplot state, so they need no display and leak no memory."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from biasaudit.auditing.result import AuditResult
+from biasaudit.reporting.wording import OUTCOME_NAMES, printable
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+STYLES = {"tp": ("#009E73", "s"), "fp": ("#D55E00", "o"), "tn": ("#0072B2", "^"), "fn": ("#CC79A7", "D")}
+DIVERGING = "RdBu_r"
+
+
+def beta_curves(result: AuditResult) -> Figure:
+    figure = Figure(figsize=(12, 3.9), layout="constrained")
+    rate, count, ratio = figure.subplots(1, 3)
+    for outcome, name in OUTCOME_NAMES.items():
+        label = f"{name} ({result.metrics[f'classification/count/{outcome}']:,})"
+        _curve(rate, result, f"vertical/rate/{outcome}", outcome, label)
+        _curve(count, result, f"vertical/count/{outcome}", outcome, label)
+    for other in ("fn", "tn"):
+        _curve(ratio, result, f"vertical/ratio/fp_over_{other}", other, f"over {OUTCOME_NAMES[other]}")
+    ratio.axhline(1, color="0.3", linewidth=0.8)
+    titles = [
+        "Vertical columns per word column",
+        "Vertical columns a text",
+        "False positives' ratio, adjusted for length",
+    ]
+    for axes, title in zip([rate, count, ratio], titles, strict=True):
+        axes.axvline(result.settings["beta"], color="0.6", linestyle=":", linewidth=1)
+        axes.set(xlabel="β", xlim=(0, 1))
+        axes.set_title(title, fontsize=11)
+        axes.spines[["top", "right"]].set_visible(False)
+    for axes, form in [(rate, lambda y, _: f"{100 * y:g}%"), (count, lambda y, _: f"{y:g}")]:
+        if any(point[0] for point in result.curves["vertical/rate/all"]):
+            axes.set_yscale("log", nonpositive="mask")
+        axes.yaxis.set_major_formatter(FuncFormatter(form))
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    rate.legend(frameon=False, fontsize=9)
+    ratio.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def _curve(axes: Axes, result: AuditResult, key: str, style: str, label: str) -> None:
+    value, low, high = np.array(result.curves[key], dtype=float).T
+    colour, marker = STYLES[style]
+    axes.plot(result.curves["beta"], value, color=colour, marker=marker, markersize=4, linewidth=1.3, label=label)
+    axes.fill_between(result.curves["beta"], low, high, color=colour, alpha=0.18, linewidth=0)
+
+
+def correlation_matrix(result: AuditResult) -> Figure:
+    names = result.settings["explainers"]
+    keys = [["correlation/" + "~".join(sorted([a, b])) for b in names] for a in names]
+    values = np.array([[result.metrics.get(key) for key in row] for row in keys], dtype=float)
+    figure = Figure(figsize=(2.8 + 0.95 * len(names), 1.6 + 0.62 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    figure.colorbar(axes.imshow(values, cmap=DIVERGING, vmin=-1, vmax=1, aspect="auto"), label="Pearson's r")
+    for (row, column), value in np.ndenumerate(values):
+        style: dict[str, Any] = {"ha": "center", "va": "center", "color": "white" if abs(value) > 0.6 else "black"}
+        if row != column:
+            axes.text(column, row - 0.12, "undefined" if np.isnan(value) else f"{value:.2f}", fontsize=10, **style)
+        if interval := result.intervals.get(keys[row][column]):
+            axes.text(column, row + 0.22, "{:.2f} to {:.2f}".format(*interval), fontsize=7, **style)
+    axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
+    axes.set_yticks(range(len(names)), names)
+    axes.set_title(f"Agreement among explainers on {result.metrics['data/explained']} texts", fontsize=11)
+    return figure
+
+
+def attention_figure(maps: Mapping[str, Any]) -> Figure:
+    """From `AttentionMaps.to_json`. Both maps share one scale, centred on 0 since effective attention has a sign."""
+    tokens = [printable(token)[:16] for token in maps["tokens"]]
+    side = float(np.clip(1.5 + 0.13 * len(tokens), 4, 12))
+    figure = Figure(figsize=(2 * side + 1, side + 0.4), layout="constrained")
+    limit = np.abs([maps["raw"], maps["effective"]]).max()
+    head = "mean of heads" if maps["head"] is None else f"head {maps['head']}"
+    step = -(-len(tokens) // 100)
+    for axes, kind in zip(figure.subplots(1, 2), ["raw", "effective"], strict=True):
+        image = axes.imshow(maps[kind], cmap=DIVERGING, vmin=-limit, vmax=limit, interpolation="none")
+        axes.set_xticks(range(0, len(tokens), step), tokens[::step], rotation=90, fontsize=8, parse_math=False)
+        axes.set_yticks(range(0, len(tokens), step), tokens[::step], fontsize=8, parse_math=False)
+        axes.set_title(f"{kind.capitalize()} attention: layer {maps['layer']}, {head}", fontsize=11)
+    figure.colorbar(image, ax=figure.axes, shrink=0.7)
+    return figure

@@ -1,0 +1,38 @@
+"""Numbers and conclusions in words, shared by the report and the terminal."""
+
+import unicodedata
+
+from biasaudit.auditing.result import AuditResult
+
+OUTCOME_NAMES = {"tp": "true positives", "fp": "false positives", "tn": "true negatives", "fn": "false negatives"}
+
+
+def measured(result: AuditResult, key: str, form: str = ".3f") -> str:
+    """A metric with its 95% interval."""
+    value = result.metrics.get(key)
+    if value is None:
+        return "undefined"
+    if key not in result.intervals:
+        return f"{value:{form}} (no interval)"
+    low, high = result.intervals[key]
+    return f"{value:{form}} ({low:{form}} to {high:{form}})"
+
+
+def pattern_verdict(result: AuditResult, other: str) -> str:
+    """What the length-adjusted ratio of false positives to `other` supports."""
+    interval, name = result.intervals.get(f"vertical/ratio/fp_over_{other}"), OUTCOME_NAMES[other]
+    if interval is None:
+        return f"too few texts or vertical columns to compare false positives with {name}"
+    if interval[0] <= 1 <= interval[1]:
+        return f"no clear difference between false positives and {name}"
+    return f"{'more' if interval[0] > 1 else 'less'} common in false positives than in {name}"
+
+
+def explained_count(result: AuditResult, kind: str) -> int:
+    return sum(sample["kind"] == kind for sample in result.samples)
+
+
+def printable(text: str) -> str:
+    """Control characters would drive a terminal, or break an SVG."""
+    unsafe = {"Cc", "Cs", "Cn"}
+    return "".join("\ufffd" if unicodedata.category(character) in unsafe else character for character in text)
