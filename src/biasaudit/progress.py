@@ -1,6 +1,7 @@
 """Progress bars that appear only when the work turns out slow."""
 
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -22,5 +23,8 @@ def activity(name: str) -> Iterator[None]:
         _activity.reset(token)
 
 
-def track(items: Iterable[Item], unit: str) -> Iterator[Item]:
-    yield from tqdm(items, desc=_activity.get(), unit=unit, delay=QUIET_SECONDS, mininterval=1, leave=False)
+def track(items: Collection[Item], unit: str) -> Iterator[Item]:
+    # One item has no progress to show, and a log file keeps every redraw.
+    interval = 0.5 if sys.stderr.isatty() else 10
+    options = {"delay": QUIET_SECONDS, "mininterval": interval, "leave": False, "disable": len(items) < 2}
+    yield from tqdm(items, desc=_activity.get(), unit=unit, **options)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +23,12 @@ SWEEP = tuple(step / 10 for step in range(1, 10))
 SHARES = ("special_share", "first_token_share", "entropy", "effective_differs", *(f"map_type/{t}" for t in MAP_TYPES))
 
 
+class _Observation(NamedTuple):
+    heights: Tensor  # [texts, heads, n], of the effective maps
+    raw_vertical: Tensor  # [texts, heads, n]
+    shares: Tensor  # [texts, heads, SHARES], of the raw maps
+
+
 @dataclass(frozen=True)
 class AttentionScan:
     """A row a text. Counts are over every layer and head."""
@@ -29,6 +36,7 @@ class AttentionScan:
     betas: list[float]
     logits: Floats
     vertical: Floats  # [texts, betas], word columns only
+    raw_vertical: Floats  # the same at the chosen β, in the raw maps
     columns: Ints  # word columns
     shares: Floats  # [texts, SHARES]
     by_word: list[Floats]  # [2, words]: each word's vertical columns at the chosen β, and all its columns
@@ -51,6 +59,7 @@ def scan_attention(model: TransformerClassifier, texts: Sequence[Text], alpha: f
         betas,
         logits=np.empty((len(texts), len(model.labels))),
         vertical=np.empty((len(texts), len(betas))),
+        raw_vertical=np.empty(len(texts)),
         columns=np.empty(len(texts), dtype=int),
         shares=np.empty((len(texts), len(SHARES))),
         by_word=[np.empty(0)] * len(texts),
@@ -59,12 +68,13 @@ def scan_attention(model: TransformerClassifier, texts: Sequence[Text], alpha: f
         pieces = model.encoder.pieces(texts[start : start + POOL_SIZE])
         for rows, ids in model.batches([text.ids for text in pieces]):
             special = torch.from_numpy(np.array([pieces[row].special for row in rows])).to(ids.device)
-            layers: list[tuple[Tensor, Tensor]] = []
+            layers: list[_Observation] = []
             places = np.add(rows, start)
             scan.logits[places] = model.run_watched(ids, partial(_observe, layers, special, alpha, beta))
-            heights, shares = (torch.cat(part, 1) for part in zip(*layers, strict=True))
+            heights, raw_vertical, shares = (torch.cat(part, 1) for part in zip(*layers, strict=True))
             vertical = to_array((heights[..., None] > heights.new_tensor(betas)).sum(1) * ~special[..., None])
             scan.vertical[places], scan.shares[places] = vertical.sum(1), to_array(shares.mean(1))
+            scan.raw_vertical[places] = to_array((raw_vertical * ~special[:, None]).sum((1, 2)))
             for row, counts in zip(rows, vertical[..., betas.index(beta)], strict=True):
                 text = pieces[row]
                 words, size = text.word_range()[0][~text.special], len(text.text.spans)
@@ -74,13 +84,11 @@ def scan_attention(model: TransformerClassifier, texts: Sequence[Text], alpha: f
     return scan
 
 
-def _observe(
-    layers: list[tuple[Tensor, Tensor]], special: Tensor, alpha: float, beta: float, layer: AttentionLayer
-) -> None:
-    """Keeps the effective maps' column heights [texts, heads, n], and the raw maps' SHARES [texts, heads, shares]."""
+def _observe(layers: list[_Observation], special: Tensor, alpha: float, beta: float, layer: AttentionLayer) -> None:
     raw, effective = layer.weights, effective_attention(layer.weights, layer.values)
     received = raw.mean(2)
-    types = map_types(raw, column_heights(raw, alpha) > beta)
+    raw_vertical = column_heights(raw, alpha) > beta
+    types = map_types(raw, raw_vertical)
     shares = [
         (received * special[:, None]).sum(-1),
         received[..., 0],
@@ -88,4 +96,5 @@ def _observe(
         (raw != effective).flatten(2).any(-1),
         *(types == index for index in range(len(MAP_TYPES))),
     ]
-    layers.append((column_heights(effective, alpha), torch.stack([share.float() for share in shares], -1)))
+    stacked = torch.stack([share.float() for share in shares], -1)
+    layers.append(_Observation(column_heights(effective, alpha), raw_vertical, stacked))

@@ -67,6 +67,8 @@ def measure_patterns(
         result.curves[key] = [[defined(number) for number in point] for point in points]
 
     shares = bootstrap(lambda weights: weights @ scan.shares / len(texts), len(texts), resamples, rng)
+    raw = vertical_sums(scan.raw_vertical[:, None], scan.columns, groups["all"], resamples, rng)
+    result.record("vertical/raw_rate/all", estimate(raw.rate[:, 0]))
     for name, replicates in zip(SHARES, shares.T, strict=True):
         result.record(f"attention/{name}", estimate(replicates))
     result.words["vertical"] = {name: scan.carriers(texts, groups[name], CARRIERS_SHOWN) for name in ("all", "fp")}

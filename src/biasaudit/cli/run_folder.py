@@ -32,7 +32,8 @@ class RunFolder:
         if not overwrite and self._find(patterns):
             options = "resume=true to continue it, or overwrite=true" if training else "overwrite=true"
             raise InputError(
-                f"{self.path} holds an earlier run's results. Choose another output_dir, or add {options} to replace them."
+                f"{self.path} holds an earlier run's results. "
+                f"Choose another output_dir, or add {options} to replace them."
             )
 
     def clear(self) -> None:

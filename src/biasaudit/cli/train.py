@@ -28,7 +28,8 @@ def train(config: Config, output_dir: Path) -> None:
     corpus.check_trainable()
     if not corpus.positive_labels:
         raise InputError(
-            f"Cannot tell which of the labels are toxic: {listed(corpus.labels)}. Name them in data.positive_labels=[...]."
+            f"Cannot tell which of the labels are toxic: {listed(corpus.labels)}. "
+            "Name them in data.positive_labels=[...]."
         )
     _describe(corpus)
 

@@ -76,7 +76,7 @@ def _split(path: Path, text: str, separator: str, literal_quotes: bool) -> Itera
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f'{path}, line {line}: a quotation mark is not closed or not doubled ({error}). Write " as "" inside quotes.'
+            f'{path}, line {line}: a quotation mark is not closed or not doubled ({error}). In quotes, write " as "".'
         ) from error
 
 

@@ -34,7 +34,7 @@ def read_hateval(path: Path | None, settings: DataSettings) -> Corpus:
     if path is None:
         raise InputError(
             "HatEval 2019 is given out on request by its organisers: http://hatespeech.di.unito.it/hateval.html\n"
-            "Then set data.path to the folder with hateval2019_en_train.csv or train_en.tsv, and their dev and test files."
+            "Then set data.path to the folder with hateval2019_en_train.csv or train_en.tsv and the other splits."
         )
     if (path / "train_text.txt").is_file():
         parts = [("train", "train"), ("validation", "val"), ("test", "test")]

@@ -67,5 +67,5 @@ class Text:
 
 
 def stable_hash(*parts: object) -> int:
-    """64 bits that are the same in every process, unlike `hash`. Seeded choices that must not depend on order use it."""
+    """64 bits that are the same in every process, unlike `hash`. For seeded choices that ignore order."""
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest())

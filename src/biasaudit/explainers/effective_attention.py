@@ -20,10 +20,13 @@ def effective_attention(weights: Tensor, values: Tensor) -> Tensor:
     exact = values.double()
     gram = exact @ exact.mT if size <= head_size else exact.mT @ exact
     # Cholesky succeeds only if every singular value is above the cut-off, at a small part of an SVD's cost.
-    diagonal = gram.diagonal(dim1=-2, dim2=-1)
-    diagonal -= cutoff**2 * diagonal.sum(-1, keepdim=True)
-    doubtful = torch.linalg.cholesky_ex(gram).info != 0
-    effective = weights if size <= head_size else _project(weights, torch.linalg.qr(exact).Q)
+    margin = cutoff**2 * exact.square().sum((-2, -1), keepdim=True) * torch.eye(gram.shape[-1], device=gram.device)
+    doubtful = torch.linalg.cholesky_ex(gram - margin).info != 0
+    effective = weights
+    if size > head_size:
+        # V L⁻ᵀ is orthonormal, and unlike QR it runs batched on a GPU.
+        basis = torch.linalg.solve_triangular(torch.linalg.cholesky_ex(gram).L, exact.mT, upper=False).mT
+        effective = _project(weights, basis)
     if doubtful.any():
         basis, singular, _ = torch.linalg.svd(exact[doubtful], full_matrices=False)
         kept = singular > cutoff * singular[:, :1]

@@ -47,7 +47,7 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except Exception as error:  # Damage surfaces as almost any type.
         raise InputError(
-            f"{path} is damaged, or is not a checkpoint of plain weights. Copy it again, or use the run's model/ folder."
+            f"{path} is damaged, or is not a checkpoint of plain weights. Copy it again, or use the model/ folder."
         ) from error
     if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get(KEY), dict):
         raise InputError(

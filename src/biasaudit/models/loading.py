@@ -41,7 +41,7 @@ def wrap(
     positive_labels: object = None,
     multi_label: bool = False,
 ) -> Classifier:
-    """A snapshot of a Hugging Face model with its `tokenizer`, or a function from texts to probabilities of `labels`."""
+    """A copy of a Hugging Face model with its `tokenizer`, or a function from texts to `labels`' probabilities."""
     classifier: Classifier
     if isinstance(model, PreTrainedModel):
         if tokenizer is None or labels is not None or multi_label:

@@ -26,7 +26,7 @@ class Pieces:
     truncated: bool
 
     def word_range(self) -> tuple[Ints, Ints]:
-        """For each token, the first word it overlaps and the one after the last. A piece of space joins the next word."""
+        """For each token, the first word it overlaps and the one after the last. Space joins the next word."""
         starts, ends = np.array(self.text.spans, dtype=int).reshape(-1, 2).T
         first = np.minimum(np.searchsorted(ends, self.offsets[:, 0], "right"), len(ends) - 1)
         return first, np.maximum(np.searchsorted(starts, self.offsets[:, 1]), first + 1)

@@ -14,6 +14,7 @@ def summary(result: AuditResult) -> str:
     ]
     if result.curves:
         rows.append(("vertical rate", measured(result, "vertical/rate/all", ".2%")))
+        rows.append(("  in raw maps", measured(result, "vertical/raw_rate/all", ".2%")))
         for other in ("fn", "tn"):
             value = measured(result, f"vertical/ratio/fp_over_{other}", ".2f")
             rows.append((f"  FP over {other.upper()}", f"{value}: {pattern_verdict(result, other)}"))

@@ -1,0 +1,49 @@
+import os
+
+import pytest
+from runs import ROOT, run_train
+from tiny import tiny_model
+
+import biasaudit
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_wandb_account(tmp_path_factory):
+    """No test may reach a developer's own account."""
+    home = tmp_path_factory.mktemp("wandb")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        patch.setenv("NETRC", str(home / "netrc"))
+        patch.setenv("WANDB_MODE", "offline")
+        for name in ("WANDB_CONFIG_DIR", "WANDB_DATA_DIR", "WANDB_CACHE_DIR"):
+            patch.setenv(name, str(home))
+        yield
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = ROOT.parent / "shared/data"
+    if not folder.is_dir():
+        pytest.skip("the public datasets are not beside the checkout")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def classifier():
+    return biasaudit.wrap(*tiny_model())
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A folder with a tiny untrained BERT."""
+    folder = tmp_path_factory.mktemp("encoder")
+    model, tokenizer = tiny_model(initializer_range=0.05)
+    model.bert.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo_run(encoder, tmp_path_factory):
+    return run_train(encoder, tmp_path_factory.mktemp("demo"), "seed=3")

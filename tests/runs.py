@@ -1,0 +1,52 @@
+"""Running the commands, and reading back what they wrote."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from hydra import compose, initialize_config_module
+from omegaconf import OmegaConf
+
+from biasaudit.cli.audit import audit_checkpoint
+from biasaudit.cli.train import train
+
+ROOT = Path(__file__).parent.parent
+QUICK = ["optimizer.lr=5e-3", "trainer.accelerator=cpu", "trainer.enable_progress_bar=false", "audit.resamples=100"]
+UNAUDITED = ["audit_every_n_epochs=0", "audit.explainers=[]", "audit.max_samples=0", "wandb.mode=disabled"]
+
+
+def configure(name, *overrides):
+    with initialize_config_module("biasaudit.conf", version_base="1.3"):
+        return OmegaConf.to_container(compose(name, list(overrides)), resolve=True)
+
+
+def run_train(encoder, folder, *overrides):
+    train(configure("train", f"model.name={encoder}", *QUICK, *overrides), folder)
+    return folder
+
+
+def run_audit(checkpoint, folder, *overrides):
+    audit_checkpoint(configure("audit", f"checkpoint={checkpoint}", "audit.resamples=100", *overrides), folder)
+    return read_json(folder / "audit.json")
+
+
+def run_script(script, *arguments, cwd):
+    command = [sys.executable, ROOT / script, *arguments]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
+
+
+def read_json(path):
+    def refuse(constant):
+        raise AssertionError(f"{constant} in {path}")
+
+    return json.loads(path.read_text(), parse_constant=refuse)
+
+
+def wandb_history(folder):
+    rows = []
+    for run in sorted(folder.glob("wandb/offline-run-*")):
+        command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", run]
+        lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+        rows += [record["history"]["item"] for record in map(json.loads, lines) if record["type"] == "history"]
+    return rows

@@ -1,0 +1,80 @@
+import ast
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from runs import QUICK, ROOT, configure, read_json, run_script, wandb_history
+
+LAYERS = ["data", "models", "explainers", "metrics", "auditing", "reporting", "training", "callbacks", "conf", "cli"]
+
+
+@pytest.mark.parametrize(
+    ("script", "arguments", "message"),
+    [
+        ("train.py", ["data=table", "data.path=missing.csv"], "no file or folder missing.csv"),
+        ("train.py", ["data=table", "data.path=one.csv"], "one class only"),
+        ("train.py", ["data=table", "data.path=one.csv", "data.text_column=post"], "no column 'post'"),
+        ("train.py", ["data=table", "data.path=unclear.csv"], "data.positive_labels"),
+        ("train.py", ["data.path=one.csv"], "Add data=table"),
+        ("train.py", ["data.positive_labels=[hate]"], "unknown label 'hate'"),
+        ("train.py", ["audit.explainers=[shapley]"], "Unknown explainer 'shapley'"),
+        ("train.py", ["experiment=thesis_ami"], "on request"),
+        ("train.py", ["resume=true"], "to resume from"),
+        ("train.py", ["overwrite=no"], "Unknown overwrite 'no'"),
+        ("train.py", ["data.path=a=é.csv"], """'data.path="a=é.csv"'"""),
+        ("train.py", ["data.path=a,b.csv"], """'data.path="a,b.csv"'"""),
+        ("audit.py", [], "checkpoint=X"),
+        ("audit.py", ["checkpoint=one.csv"], "damaged"),
+    ],
+)
+def test_bad_input_gets_a_line_or_two_and_leaves_nothing(tmp_path, script, arguments, message):
+    (tmp_path / "one.csv").write_text("text,label\n" + "".join(f"post {row},toxic\n" for row in range(30)))
+    (tmp_path / "unclear.csv").write_text("text,label\n" + "".join(f"post {row},{row % 3}\n" for row in range(30)))
+    finished = run_script(script, *arguments, cwd=tmp_path)
+    assert finished.returncode == 1
+    assert message in finished.stderr
+    assert len(finished.stderr.splitlines()) <= 2
+    assert {path.name for path in tmp_path.iterdir()} == {"one.csv", "unclear.csv"}
+
+
+def test_settings_are_checked_before_torch_loads():
+    code = "import sys, biasaudit.conf, biasaudit.cli.train, biasaudit.cli.audit; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_multirun_keeps_its_jobs_apart_and_audit_py_reads_one(encoder, tmp_path):
+    small = ["data.max_rows=40", "trainer.max_epochs=1", "audit.explainers=[occlusion]", "audit.max_samples=1"]
+    arguments = ["--multirun", "seed=1,2", f"model.name={encoder}", "output_dir=study", *QUICK, *small]
+    finished = run_script("train.py", *arguments, cwd=tmp_path)
+    assert finished.returncode == 0, finished.stderr
+    assert finished.stderr.count("wandb sync") == 2
+    for job in (0, 1):
+        assert read_json(tmp_path / f"study/{job}/audit.json")["settings"]["seed"] == job + 1
+        assert sum("vertical/rate/all" in row for row in wandb_history(tmp_path / f"study/{job}")) == 1
+
+    finished = run_script("audit.py", "checkpoint=study/1/model", "output_dir=out", "audit.max_samples=2", cwd=tmp_path)
+    assert "macro F1" in finished.stdout, finished.stderr
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"audit.json", "report.html"}
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "conf").glob("*/*.yaml")), ids=lambda path: path.stem)
+def test_every_shipped_config_composes(path):
+    config = configure("train", f"{path.parent.name}={path.stem}")
+    assert (config == configure("train") | {"output_dir": config["output_dir"]}) == (
+        path.stem in {"demo", "default", "none"}
+    )
+
+
+def test_the_package_list_matches_the_tree():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = [f"biasaudit.{path.parent.name}" for path in (ROOT / "src/biasaudit").glob("*/__init__.py")]
+    assert sorted(listed) == sorted(["biasaudit", *found])
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_point_one_way(layer):
+    later = tuple(f"biasaudit.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :])
+    for path in (ROOT / "src/biasaudit" / layer).glob("*.py"):
+        imports = [node.module for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]
+        assert not [module for module in imports if module.startswith(later)], path

@@ -1,0 +1,68 @@
+from itertools import permutations
+
+import numpy as np
+import pytest
+import shap
+import torch
+from captum.attr import FeatureAblation
+
+import biasaudit
+from biasaudit.explainers.kernel_shap import draw_subsets
+
+LONG = "my cousin says that women are kind today and the bus"
+
+
+def game(classifier, text):
+    """The toxicity of each row of a keep mask, written with nothing of ours but `predict`."""
+    words = np.array(text.split())
+    return lambda masks: classifier.predict([" ".join(words[np.asarray(mask) > 0]) for mask in masks])[:, 1]
+
+
+@pytest.mark.parametrize("text", ["women", "women are", "women are kind", "those women are so kind"])
+def test_kernel_shap_equals_brute_force_shapley_values(classifier, text):
+    size, value = len(text.split()), game(classifier, text)
+    orders = [np.argsort(order) for order in permutations(range(size))]
+    expected = np.mean([np.diff(value([rank < step for step in range(size + 1)]))[rank] for rank in orders], 0)
+    [explanation] = biasaudit.explain(classifier, [text], "kernel_shap")
+    np.testing.assert_allclose(explanation.scores, expected, atol=1e-6)
+    assert explanation.details["exact"]
+
+
+def test_sampled_kernel_shap_adds_up_and_is_as_close_as_shaps(classifier):
+    value = game(classifier, LONG)
+    peer = shap.KernelExplainer(value, np.zeros((1, 11)))
+    exact = peer.shap_values(np.ones(11), nsamples=2**11, l1_reg=False, silent=True)
+    np.testing.assert_allclose(biasaudit.explain(classifier, [LONG], samples=2**11)[0].scores, exact, atol=1e-6)
+
+    ours, theirs = [], []
+    for seed in range(20):
+        np.random.seed(seed)
+        theirs.append(peer.shap_values(np.ones(11), nsamples=128, l1_reg=False, silent=True))
+        ours.append(biasaudit.explain(classifier, [LONG], "kernel_shap", samples=128, seed=seed)[0].scores)
+    np.testing.assert_allclose(np.sum(ours, 1), exact.sum(), atol=1e-6)
+    assert np.std(ours, 0).min() > 0
+    assert np.linalg.norm(ours - exact) < 1.15 * np.linalg.norm(theirs - exact)
+
+
+@pytest.mark.parametrize("players", [2, 3, 8, 9, 30, 200])
+@pytest.mark.parametrize("budget", [40, 255, 1024])
+def test_subsets_are_distinct_paired_and_within_budget(players, budget):
+    subsets, weights = draw_subsets(players, budget, np.random.default_rng(budget))
+    distinct = set(map(bytes, subsets))
+    assert len(distinct) == len(subsets) == min(budget // 2 * 2, 2**players - 2)
+    assert distinct == set(map(bytes, ~subsets))
+    assert subsets.any(1).all()
+    assert (weights > 0).all()
+
+
+def test_kernel_shap_recovers_an_additive_model_with_more_words_than_budget():
+    worth = {f"w{index}": index / 50_000 for index in range(300)}
+    additive = biasaudit.wrap(lambda texts: [sum(map(worth.get, t.split())) for t in texts], labels=["normal", "toxic"])
+    [explanation] = biasaudit.explain(additive, [" ".join(worth)], "kernel_shap", samples=64)
+    np.testing.assert_allclose(explanation.scores, list(worth.values()), atol=1e-8)
+
+
+def test_occlusion_equals_captums_ablation(classifier):
+    value = game(classifier, LONG)
+    expected = FeatureAblation(lambda masks: torch.tensor(value(masks))).attribute(torch.ones(1, 11))[0]
+    np.testing.assert_allclose(biasaudit.explain(classifier, [LONG], "occlusion")[0].scores, expected, atol=1e-5)

@@ -1,0 +1,67 @@
+import base64
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from tiny import tiny_model
+
+import biasaudit
+from biasaudit.data.corpus import Corpus, Example
+from biasaudit.data.text import Text
+from biasaudit.reporting.wording import pattern_verdict
+
+MARKUP = '<user> a<b <!-- "x"'
+POST = MARKUP + " <script>$\\frac$ \x1b[31m 🙂"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def result():
+    labels = (MARKUP, "<i>fine")
+    classifier = biasaudit.wrap(*tiny_model(labels=labels), positive_labels=MARKUP)
+    rows = [(text, label) for text in (POST, "kind " * 100) for label in labels]
+    examples = [Example("<u>id", Text.split(text), label, ("<em>group",)) for text, label in rows]
+    return biasaudit.audit(classifier, Corpus("table", {"all": examples}, labels, (MARKUP,)))
+
+
+def test_users_text_shows_as_typed_and_the_page_needs_nothing_else(result, tmp_path):
+    result.save_report(tmp_path / "report.html")
+    page = Page((tmp_path / "report.html").read_text())
+    assert page.text.count(POST) == 1 + len(result.settings["explainers"])
+    assert all(typed in page.text for typed in ("<i>fine", "<u>id", "<em>group", "never saw the last 38 words"))
+    assert not {"script", "user", "i", "u", "em"} & {tag for tag, _ in page.tags}
+    links = [value for _, attributes in page.tags for name, value in attributes.items() if name in {"src", "href"}]
+    assert all(link.startswith(("data:", "#")) for link in links)
+
+    pictures = [base64.b64decode(link.split(",")[1]) for link in links if link.startswith("data:image/svg")]
+    labels = {text for picture in pictures for text in ElementTree.fromstring(picture).itertext()}
+    assert {"<", "$", "🙂", "β", "kernel_shap"} <= labels
+
+
+def test_results_show_themselves_in_a_notebook_and_a_terminal(result, classifier):
+    [(tag, frame)] = Page(result._repr_html_()).tags
+    assert tag == "iframe"
+    assert POST in Page(frame["srcdoc"]).text
+    assert POST in Page(biasaudit.explain(classifier, [POST], "occlusion")[0]._repr_html_()).text
+    assert "macro F1" in repr(result)
+    assert "\x1b" not in repr(biasaudit.AuditResult(**{**vars(result), "notes": [POST]}))
+
+
+@pytest.mark.parametrize(
+    ("interval", "verdict"), [(None, "too few"), ([0.9, 1.5], "no clear"), ([1.1, 1.5], "more"), ([0.5, 0.9], "less")]
+)
+def test_a_pattern_is_claimed_only_when_its_interval_supports_it(interval, verdict):
+    intervals = {"vertical/ratio/fp_over_fn": interval} if interval else {}
+    assert pattern_verdict(biasaudit.AuditResult(intervals=intervals), "fn").startswith(verdict)

@@ -1,0 +1,38 @@
+import random
+
+import pytest
+
+from biasaudit.data.text import Text
+
+FAMILY = "👨‍👩‍👧"
+
+
+@pytest.mark.parametrize(
+    ("string", "words"),
+    [
+        ("@ann don't #GoHome", ["@ann", "don't", "#GoHome"]),
+        ('<user> a<b <!-- "x"', ["<user>", "a", "<", "b", "<", "!", "--", '"', "x", '"']),
+        ("see https://a.example/b?c=1.", ["see", "https://a.example/b?c=1", "."]),
+        (f"hi{FAMILY}🇩🇪!!!", ["hi", FAMILY, "🇩🇪", "!!!"]),
+        ("cafe\u0301 नमस्ते 你好", ["cafe\u0301", "नमस्ते", "你", "好"]),
+        (" \n", []),
+    ],
+)
+def test_words(string, words):
+    assert Text.split(string).words == words
+
+
+def test_every_visible_character_is_in_one_word_and_keeping_all_changes_nothing():
+    rng = random.Random(0)
+    for _ in range(300):
+        string = "".join(rng.choices(["a", "B", " ", "\n", "'", "@", "<", ">", ".", "é", FAMILY, "www."], k=12))
+        text = Text.split(string)
+        assert "".join(text.words) == "".join(string.split())
+        assert text.keeping([True] * len(text.words)) == string
+
+
+@pytest.mark.parametrize(
+    ("keep", "expected"), [("1011", "a b c"), ("0110", ",b"), ("1110", "a,b"), ("0001", "c"), ("0000", "")]
+)
+def test_deleting_words_never_fuses_others(keep, expected):
+    assert Text.split("a,b c").keeping([flag == "1" for flag in keep]) == expected
