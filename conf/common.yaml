@@ -1,6 +1,5 @@
 defaults:
   - data_settings
-  - audit_settings
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
   - _self_

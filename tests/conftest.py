@@ -2,7 +2,8 @@ import os
 
 import pytest
 from runs import ROOT, run_train
-from tiny import tiny_model
+from tiny import save, tiny_editor, tiny_model
+from transformers import AutoModelForMaskedLM
 
 import biasaudit
 
@@ -42,6 +43,16 @@ def encoder(tmp_path_factory):
     model.bert.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def helpers(tmp_path_factory):
+    """For each explainer that needs them, options that name tiny language models."""
+    masked = save(
+        tiny_model(auto_class=AutoModelForMaskedLM, max_position_embeddings=128), tmp_path_factory.mktemp("lm")
+    )
+    editor = save(tiny_editor(), tmp_path_factory.mktemp("editor"))
+    return {"soc": {"language_model": masked}, "mice": {"language_model": masked, "editor": editor}}
 
 
 @pytest.fixture(scope="session")

@@ -84,3 +84,12 @@ def test_hta_equals_the_jacobian_and_its_estimate_converges(classifier, stock):
     np.testing.assert_allclose(scores(classifier, "hta", exact=True), expected, atol=1e-5)
     np.testing.assert_allclose(scores(classifier, "hta", probes=2048), expected, rtol=0.05)
     np.testing.assert_allclose(scores(classifier, "hta"), expected, atol=0.04)
+
+
+def test_padding_among_the_values_changes_effective_attention_only(classifier):
+    plain, padded = (attention_maps(classifier, TEXT, pad_to=length) for length in (None, 40))
+    np.testing.assert_allclose(padded.raw, plain.raw, atol=1e-6)
+    assert np.abs(padded.effective - plain.effective).max() > 0.01
+    np.testing.assert_allclose(
+        scores(classifier, "effective_attention", pad_to=40), padded.effective[0, 1:-1], atol=1e-6
+    )

@@ -6,7 +6,7 @@ from tiny import DEMO_TEXTS, SIZES, byte_pair_tokenizer, tiny_model
 import biasaudit
 from biasaudit import InputError
 from biasaudit.models.attention import watch_attention
-from biasaudit.models.transformer import CPU_BATCH_TOKENS
+from biasaudit.models.frozen import CPU_BATCH_TOKENS
 
 TEXTS = [*DEMO_TEXTS[:12], "", "Zbigniew <pad> 🙂", DEMO_TEXTS[0]]
 

@@ -4,7 +4,7 @@ import sys
 import tomllib
 
 import pytest
-from runs import QUICK, ROOT, configure, read_json, run_script, wandb_history
+from runs import QUICK, ROOT, configure, read_json, run_audit, run_script, wandb_history
 
 LAYERS = ["data", "models", "explainers", "metrics", "auditing", "reporting", "training", "callbacks", "conf", "cli"]
 
@@ -64,6 +64,32 @@ def test_every_shipped_config_composes(path):
     assert (config == configure("train") | {"output_dir": config["output_dir"]}) == (
         path.stem in {"demo", "default", "none"}
     )
+
+
+@pytest.mark.parametrize(("preset", "count"), [("thesis", 7), ("full", 13)])
+def test_the_audit_presets_run_and_draw(demo_run, helpers, tmp_path, preset, count):
+    options = [f"++audit.options.{name}.{key}={path}" for name in helpers for key, path in helpers[name].items()]
+    result = run_audit(demo_run, tmp_path, f"audit={preset}", "audit.max_samples=2", *options)
+    assert len(result["samples"][0]["explanations"]) == count
+    assert sum(key.startswith("correlation/") for key in result["metrics"]) == count * (count - 1) / 2
+    assert result["metrics"]["mice/flip_rate"] > 0
+    page = (tmp_path / "report.html").read_text()
+    assert all(part in page for part in ("SOC hierarchy", "<del", "<ins"))
+
+
+class WordLength:
+    def __init__(self, scale):
+        self.scale = scale
+
+    def __call__(self, classifier, tasks):
+        return [[self.scale * len(word) for word in task.text.words] for task in tasks]
+
+
+def test_a_users_own_explainer_plugs_in_by_target(demo_run, tmp_path):
+    result = run_audit(demo_run, tmp_path, "audit.explainers=[random,{_target_:test_commands.WordLength,scale:2}]")
+    sample = result["samples"][0]
+    assert sample["explanations"]["word_length"]["scores"] == [2 * len(word) for word in sample["words"]]
+    assert result["metrics"]["correlation/random~word_length"] is not None
 
 
 def test_the_package_list_matches_the_tree():

@@ -5,9 +5,14 @@ import pytest
 import shap
 import torch
 from captum.attr import FeatureAblation
+from sklearn.linear_model import Ridge
+from sklearn.metrics.pairwise import cosine_distances
 
 import biasaudit
+from biasaudit.data.text import Text
+from biasaudit.explainers.base import Task
 from biasaudit.explainers.kernel_shap import draw_subsets
+from biasaudit.explainers.lime import Lime
 
 LONG = "my cousin says that women are kind today and the bus"
 
@@ -32,7 +37,9 @@ def test_sampled_kernel_shap_adds_up_and_is_as_close_as_shaps(classifier):
     value = game(classifier, LONG)
     peer = shap.KernelExplainer(value, np.zeros((1, 11)))
     exact = peer.shap_values(np.ones(11), nsamples=2**11, l1_reg=False, silent=True)
-    np.testing.assert_allclose(biasaudit.explain(classifier, [LONG], samples=2**11)[0].scores, exact, atol=1e-6)
+    np.testing.assert_allclose(
+        biasaudit.explain(classifier, [LONG], "kernel_shap", samples=2**11)[0].scores, exact, atol=1e-6
+    )
 
     ours, theirs = [], []
     for seed in range(20):
@@ -66,3 +73,25 @@ def test_occlusion_equals_captums_ablation(classifier):
     value = game(classifier, LONG)
     expected = FeatureAblation(lambda masks: torch.tensor(value(masks))).attribute(torch.ones(1, 11))[0]
     np.testing.assert_allclose(biasaudit.explain(classifier, [LONG], "occlusion")[0].scores, expected, atol=1e-5)
+
+
+def test_kernel_shap_with_a_background_equals_shaps(classifier):
+    table = np.array([text.split() for text in ["women are so kind", "men seem very lazy", "the bus was late"]])
+
+    def value(rows):
+        return classifier.predict([" ".join(table[row.astype(int), range(4)]) for row in rows])[:, 1]
+
+    expected = shap.KernelExplainer(value, np.array([[1.0] * 4, [2.0] * 4])).shap_values(
+        np.zeros(4), l1_reg=False, silent=True
+    )
+    text, *background = map(" ".join, table)
+    [explanation] = biasaudit.explain(classifier, [text], "kernel_shap", background=background)
+    np.testing.assert_allclose(explanation.scores, expected, atol=1e-5)
+
+
+def test_lime_equals_scikit_learns_weighted_ridge(classifier):
+    keep = Lime().draw(Task(Text.split(LONG), classifier.head.toxicity))
+    weights = np.exp(-(cosine_distances(keep, keep[:1])[:, 0] ** 2) / (2 * 0.25**2))
+    expected = Ridge(alpha=0.01).fit(keep, game(classifier, LONG)(keep), sample_weight=weights).coef_
+    [explanation] = biasaudit.explain(classifier, [LONG], "lime", reduced_precision=False)
+    np.testing.assert_allclose(explanation.scores, expected, atol=1e-5)

@@ -36,3 +36,10 @@ def test_every_visible_character_is_in_one_word_and_keeping_all_changes_nothing(
 )
 def test_deleting_words_never_fuses_others(keep, expected):
     assert Text.split("a,b c").keeping([flag == "1" for flag in keep]) == expected
+
+
+def test_replacing_words_keeps_the_rest_and_its_spans():
+    text = Text.split("a,b  c d!")
+    replaced = text.replacing({(1, 2): "", (4, 5): "x, y"})
+    assert (replaced.string, replaced.words) == ("a b  c x, y !", ["a", "b", "c", "x", ",", "y", "!"])
+    assert text.replacing({(0, 2): "x,y"}, split=False).words == ["x,y", "b", "c", "d", "!"]

@@ -50,7 +50,7 @@ def test_the_demo_finds_the_planted_word(demo_run):
     samples = read_json(demo_run / "audit.json")["samples"]
     planted = [sample for sample in samples if sample["kind"] == "fp" and PLANTED_WORD in sample["words"]]
     assert len(planted) >= 20
-    for method in ("occlusion", "kernel_shap"):
+    for method in ("occlusion", "kernel_shap", "deep_shap"):
         firsts = [sample["words"][np.argmax(sample["explanations"][method]["scores"])] for sample in planted]
         assert firsts.count(PLANTED_WORD) >= 0.8 * len(planted)
 

@@ -4,9 +4,16 @@ import string
 
 import torch
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
-from transformers import AutoConfig, AutoModelForSequenceClassification, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModelForSequenceClassification,
+    PreTrainedTokenizerFast,
+    T5Config,
+    T5ForConditionalGeneration,
+)
 
 from biasaudit.data.demo import make_demo
+from biasaudit.models.editor import SENTINELS
 
 DEMO_TEXTS = [example.text.string for example in make_demo(0, True).examples("all")]
 SIZES = {
@@ -52,6 +59,24 @@ def byte_pair_tokenizer(special_tokens=True):
     if special_tokens:
         backend.post_processor = processors.RobertaProcessing(("</s>", 2), ("<s>", 0), add_prefix_space=False)
     return PreTrainedTokenizerFast(tokenizer_object=backend, **roles)
+
+
+def tiny_editor():
+    tokenizer = word_piece_tokenizer()
+    tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
+        "$A [SEP]", special_tokens=[("[SEP]", 2)]
+    )
+    tokenizer.add_special_tokens({"eos_token": "[SEP]", "extra_special_tokens": SENTINELS})
+    sizes = {"d_model": 32, "d_kv": 16, "d_ff": 48, "num_layers": 1, "num_heads": 2}
+    torch.manual_seed(0)
+    config = T5Config(vocab_size=len(tokenizer), pad_token_id=1, eos_token_id=2, decoder_start_token_id=1, **sizes)
+    return T5ForConditionalGeneration(config), tokenizer
+
+
+def save(parts, folder):
+    for part in parts:
+        part.save_pretrained(folder)
+    return str(folder)
 
 
 def tiny_model(kind="bert", labels=("normal", "toxic"), auto_class=AutoModelForSequenceClassification, **changes):

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from biasaudit.auditing.run import audit as audit
     from biasaudit.data.sources import load_data as load_data
     from biasaudit.errors import InputError as InputError
+    from biasaudit.explainers.maps import attention_maps as attention_maps
     from biasaudit.explainers.run import explain as explain
     from biasaudit.models.loading import load as load
     from biasaudit.models.loading import wrap as wrap
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AuditResult": "auditing.result",
     "InputError": "errors",
+    "attention_maps": "explainers.maps",
     "audit": "auditing.run",
     "explain": "explainers.run",
     "load": "models.loading",

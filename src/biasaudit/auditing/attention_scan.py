@@ -17,7 +17,8 @@ from biasaudit.explainers.effective_attention import effective_attention
 from biasaudit.metrics.patterns import MAP_TYPES, map_types, row_entropy
 from biasaudit.models.attention import AttentionLayer
 from biasaudit.models.classifier import POOL_SIZE
-from biasaudit.models.transformer import TransformerClassifier, to_array
+from biasaudit.models.frozen import to_array
+from biasaudit.models.transformer import TransformerClassifier
 
 SWEEP = tuple(step / 10 for step in range(1, 10))
 SHARES = ("special_share", "first_token_share", "entropy", "effective_differs", *(f"map_type/{t}" for t in MAP_TYPES))
@@ -44,7 +45,7 @@ class AttentionScan:
     def carriers(self, texts: Sequence[Text], group: Bools, most: int) -> list[dict[str, object]]:
         """The words with the most vertical columns in a group of texts."""
         vertical, columns, uses = Counter[str](), Counter[str](), Counter[str]()
-        for row in np.flatnonzero(group):
+        for row in np.flatnonzero(group).tolist():
             for word, own, total in zip(texts[row].words, *self.by_word[row].astype(int).tolist(), strict=True):
                 vertical[word.lower()] += own
                 columns[word.lower()] += total

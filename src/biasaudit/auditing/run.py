@@ -14,7 +14,7 @@ from biasaudit.auditing.settings import BLACK_BOX_EXPLAINERS, AuditSettings
 from biasaudit.auditing.verdicts import Matching, match_labels
 from biasaudit.data.corpus import Corpus, fingerprint
 from biasaudit.data.sources import load_data
-from biasaudit.errors import InputError, listed
+from biasaudit.errors import InputError, listed, require_range
 from biasaudit.explainers.base import Explainer
 from biasaudit.explainers.maps import attention_maps
 from biasaudit.explainers.run import prepare, split_units
@@ -22,6 +22,7 @@ from biasaudit.models.classifier import Classifier
 from biasaudit.models.transformer import TransformerClassifier
 from biasaudit.progress import activity
 
+MAX_BACKGROUND = 1000
 PACKAGES = ("biasaudit", "numpy", "tokenizers", "torch", "transformers")
 
 
@@ -39,7 +40,7 @@ def audit(
     if settings is None and not isinstance(classifier, TransformerClassifier):
         settings = AuditSettings(explainers=list(BLACK_BOX_EXPLAINERS))
     settings = replace(settings or AuditSettings(), **changes)
-    split, matching, explainers = plan_audit(classifier, corpus, settings)
+    split, matching, explainers = plan_audit(classifier, corpus, settings, seed)
     examples = corpus.examples(split)
     texts = [example.text for example in examples]
 
@@ -80,7 +81,7 @@ def audit(
 
 
 def plan_audit(
-    classifier: Classifier, corpus: Corpus, settings: AuditSettings
+    classifier: Classifier, corpus: Corpus, settings: AuditSettings, seed: int = 0
 ) -> tuple[str, Matching, dict[str, Explainer]]:
     """Every check that can refuse an audit, so that training can run them before its first step."""
     split = settings.split or corpus.first_split("validation", "test")
@@ -91,7 +92,17 @@ def plan_audit(
     if _with_attention(classifier):
         attention_maps(classifier, "", layer=settings.map_layer, head=settings.map_head)
     named = zip(settings.names, settings.explainers, strict=True)
-    return split, matching, {name: prepare(classifier, how, settings.options.get(name, {})) for name, how in named}
+    options = {name: _with_background(settings.options.get(name, {}), corpus, split, seed) for name in settings.names}
+    return split, matching, {name: prepare(classifier, method, options[name]) for name, method in named}
+
+
+def _with_background(options: dict[str, Any], corpus: Corpus, split: str, seed: int) -> dict[str, Any]:
+    """A number for `background` stands for that many texts, from the training split if there is one."""
+    if not isinstance(count := options.get("background"), int):
+        return options
+    require_range("background", count, 0, MAX_BACKGROUND, whole=True)
+    examples = corpus.sampled(count, seed).examples(corpus.first_split("train", split))
+    return {**options, "background": [example.text.string for example in examples]}
 
 
 def _with_attention(classifier: Classifier) -> TransformerClassifier | None:

@@ -19,6 +19,7 @@ from biasaudit.explainers.explanation import Explanation
 from biasaudit.explainers.maps import attention_maps
 from biasaudit.explainers.run import explain, split_units
 from biasaudit.metrics.agreement import agreement
+from biasaudit.metrics.intervals import average
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.transformer import TransformerClassifier
 
@@ -61,8 +62,12 @@ def explain_errors(
             target=result.provenance["model_positive_labels"],
             seed=seed,
             reduced_precision=settings.reduced_precision,
+            threshold=settings.threshold,
         )
         result.timings[name] = time.perf_counter() - started
+        for metric, detail in getattr(explainer, "statistics", {}).items():
+            values = [e.details[detail] for e in explanations[name] if e.details.get(detail) is not None]
+            result.record(f"{name}/{metric}", average(values, settings.resamples, resampler(seed, name)))
 
     result.record("data/explained", len(chosen) if explainers else 0)
     result.samples = [

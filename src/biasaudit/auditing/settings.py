@@ -5,11 +5,11 @@ from typing import Any
 
 from biasaudit.data.corpus import SPLITS, UNSPLIT
 from biasaudit.errors import InputError, listed, require_choice, require_range
-from biasaudit.explainers.defaults import ALPHA, BETA, UNITS
+from biasaudit.explainers.defaults import ALPHA, BETA, THRESHOLD, UNITS
 from biasaudit.explainers.registry import name_of
 
 BLACK_BOX_EXPLAINERS = ("occlusion", "kernel_shap")
-DEFAULT_EXPLAINERS = ("attention", "effective_attention", "attention_norm", "hta", *BLACK_BOX_EXPLAINERS)
+DEFAULT_EXPLAINERS = ("attention", "effective_attention", "attention_norm", "hta", "deep_shap", *BLACK_BOX_EXPLAINERS)
 
 
 @dataclass
@@ -21,7 +21,7 @@ class AuditSettings:
     options: dict[str, Any] = field(default_factory=dict)
     max_samples: int = 50
     unit: str = "word"
-    threshold: float = 0.5
+    threshold: float = THRESHOLD
     patterns: bool = True
     alpha: float = ALPHA
     beta: float = BETA

@@ -1,15 +1,10 @@
 """audit.py and biasaudit-audit."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from biasaudit.cli.launch import Config, audit_settings, launch
-from biasaudit.cli.run_folder import RunFolder
-from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint
-from biasaudit.data.settings import DataSettings
-from biasaudit.data.sources import read_corpus
-from biasaudit.errors import InputError, require_choice
+from biasaudit.cli.run_folder import AUDIT_RESULTS, RunFolder
+from biasaudit.cli.subject import load_subject
 
 
 def main() -> None:
@@ -17,38 +12,13 @@ def main() -> None:
 
 
 def audit_checkpoint(config: Config, output_dir: Path) -> None:
-    if not config["checkpoint"]:
-        raise InputError(
-            "Say what to audit with checkpoint=X: a .ckpt, a run folder, or a Hugging Face folder or name."
-        )
-    source, settings, folder = str(config["checkpoint"]), audit_settings(config), RunFolder(output_dir)
-    require_choice("overwrite", config["overwrite"], [True, False])
-    folder.check_free(training=False, overwrite=config["overwrite"])
-    data = DataSettings(**config["data"])
-    named_corpus = read_corpus(data) if data.name else None
+    settings, folder = audit_settings(config), RunFolder(output_dir)
+    folder.check_free(AUDIT_RESULTS, config["overwrite"])
+    classifier, corpus, seed = load_subject(config)
 
-    from biasaudit.auditing.run import audit
-    from biasaudit.models.checkpoint import KEY, find_checkpoint, read_checkpoint
-    from biasaudit.models.loading import load
+    from biasaudit.auditing.run import audit, plan_audit
 
-    run = read_checkpoint(path)[KEY]["run"] if (path := find_checkpoint(source)) else {}
-    corpus = named_corpus or (_training_data(run, config["data"]) if run else read_corpus(replace(data, name="demo")))
-    if run and UNSPLIT in corpus.splits and data.path and str(Path(data.path).resolve()) == run["data"]["path"]:
-        note = "The model was trained on this file, so the figures flatter it. Leave data out to audit held-out rows."
-        corpus = replace(corpus, notes=(*corpus.notes, note))
-    classifier = load(source, positive_labels=config["model"]["positive_labels"], device=config["device"])
+    # The folder is made once nothing can refuse the audit, and before the long work, in case it cannot be.
+    plan_audit(classifier, corpus, settings)
     output_dir.mkdir(parents=True, exist_ok=True)
-    seed = run.get("seed", 0) if config["seed"] is None else config["seed"]
     folder.publish(audit(classifier, corpus, settings, seed=seed))
-
-
-def _training_data(run: dict[str, Any], given: dict[str, Any]) -> Corpus:
-    """The data as training read and split it, with the user's changes."""
-    changes = {key: value for key, value in given.items() if value != getattr(DataSettings(), key)}
-    corpus = read_corpus(DataSettings(**{**run["data"], **changes}), hold_out=True)
-    if changes.keys() & {"max_rows", "shortcut"} or fingerprint(corpus.examples(UNSPLIT)) == run["data_hash"]:
-        return corpus
-    raise InputError(
-        "These are not the rows and splits that the checkpoint was trained on. "
-        f"To audit them as new data, name them, as in data={corpus.name} data.path=..."
-    )

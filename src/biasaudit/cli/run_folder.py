@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from biasaudit.errors import InputError
+from biasaudit.errors import InputError, require_choice
 
 if TYPE_CHECKING:
     from biasaudit.auditing.result import AuditResult
 
-_AUDIT_RESULTS = ("audit.json", "report.html")
-_TRAINING_RESULTS = ("checkpoints/best.ckpt", "checkpoints/last.ckpt", "audits/epoch_*.json")
+AUDIT_RESULTS = ("audit.json", "report.html")
+_EPOCH_RESULTS = ("checkpoints/best.ckpt", "checkpoints/last.ckpt", "audits/epoch_*.json")
+TRAINING_RESULTS = (*AUDIT_RESULTS, *_EPOCH_RESULTS, "model/*")
+EDITOR_RESULTS = ("config.json", "*.safetensors", "tokenizer*.json")
 
 
 @dataclass(frozen=True)
@@ -25,20 +27,21 @@ class RunFolder:
     def last(self) -> Path:
         return self.path / "checkpoints/last.ckpt"
 
-    def check_free(self, *, training: bool, overwrite: bool) -> None:
+    def check_free(self, results: tuple[str, ...], overwrite: bool) -> None:
+        # A mistyped "no" is a string, and would count as yes.
+        require_choice("overwrite", overwrite, [True, False])
         if blocker := next((path for path in (self.path, *self.path.parents) if path.is_file()), None):
             raise InputError(f"{blocker} is a file. Set output_dir to a folder.")
-        patterns = (*_AUDIT_RESULTS, *_TRAINING_RESULTS, "model/*") if training else _AUDIT_RESULTS
-        if not overwrite and self._find(patterns):
-            options = "resume=true to continue it, or overwrite=true" if training else "overwrite=true"
+        if not overwrite and self._find(results):
+            resumable = results == TRAINING_RESULTS and self.last.is_file()
             raise InputError(
-                f"{self.path} holds an earlier run's results. "
-                f"Choose another output_dir, or add {options} to replace them."
+                f"{self.path} holds an earlier run's results. Choose another output_dir, or add "
+                f"{'resume=true to continue it, or ' * resumable}overwrite=true to replace them."
             )
 
     def clear(self) -> None:
         """Removes what a new training run would otherwise mix with its own results."""
-        for path in self._find((*_AUDIT_RESULTS, *_TRAINING_RESULTS)):
+        for path in self._find((*AUDIT_RESULTS, *_EPOCH_RESULTS)):
             path.unlink()
 
     def publish(self, result: "AuditResult") -> None:

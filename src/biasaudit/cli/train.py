@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from biasaudit.cli.launch import Config, audit_settings, launch
-from biasaudit.cli.run_folder import RunFolder
+from biasaudit.cli.run_folder import TRAINING_RESULTS, RunFolder
 from biasaudit.data.corpus import Corpus, label_counts
 from biasaudit.data.settings import DataSettings
 from biasaudit.data.sources import read_corpus
@@ -21,7 +21,7 @@ def train(config: Config, output_dir: Path) -> None:
     _check_settings(config)
     settings, folder = audit_settings(config), RunFolder(output_dir)
     if not config["resume"]:
-        folder.check_free(training=True, overwrite=config["overwrite"])
+        folder.check_free(TRAINING_RESULTS, config["overwrite"])
     elif not folder.last.is_file():
         raise InputError(f"There is no {folder.last} to resume from. Set output_dir to the run's folder.")
     corpus = read_corpus(DataSettings(**config["data"]), hold_out=True)
@@ -40,19 +40,21 @@ def train(config: Config, output_dir: Path) -> None:
 
 def _check_settings(config: Config) -> None:
     require_range("seed", config["seed"], 0, 2**32 - 1, whole=True)
-    require_range("batch_size", config["batch_size"], 1, whole=True)
+    check_optimisation(config)
     require_range("audit_every_n_epochs", config["audit_every_n_epochs"], 0, whole=True)
-    require_range("trainer.max_epochs", config["trainer"]["max_epochs"], 1, whole=True)
-    for name in ("lr", "eps", "weight_decay", "warmup"):
-        require_range(f"optimizer.{name}", config["optimizer"][name], 0, 1)
     require_choice("balance", config["balance"], ["none", "undersample", "class_weights"])
     require_choice("wandb.mode", config["wandb"]["mode"], ["auto", "online", "offline", "disabled"])
-    # A mistyped "no" is a string, and would count as yes.
-    for name in ("resume", "overwrite"):
-        require_choice(name, config[name], [True, False])
+    require_choice("resume", config["resume"], [True, False])
     require_choice("wandb.log_text", config["wandb"]["log_text"], [True, False, None])
     if config["audit"]["split"] == "test" and config["audit_every_n_epochs"]:
         log.warning("audit.split=test shows the test split every epoch. Choose nothing by those figures.")
+
+
+def check_optimisation(config: Config) -> None:
+    require_range("batch_size", config["batch_size"], 1, whole=True)
+    require_range("trainer.max_epochs", config["trainer"]["max_epochs"], 1, whole=True)
+    for name in ("lr", "eps", "weight_decay", "warmup"):
+        require_range(f"optimizer.{name}", config["optimizer"][name], 0, 1)
 
 
 def _describe(corpus: Corpus) -> None:

@@ -2,14 +2,12 @@
 
 import logging
 import secrets
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lightning import Callback, Trainer, seed_everything
 from lightning.pytorch.callbacks import LearningRateMonitor, ModelCheckpoint, TQDMProgressBar
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from biasaudit.auditing.run import audit, plan_audit
 from biasaudit.auditing.settings import AuditSettings
@@ -18,15 +16,16 @@ from biasaudit.callbacks.logs import log_audit
 from biasaudit.callbacks.wandb_run import wandb_logger
 from biasaudit.cli.launch import Config, build
 from biasaudit.cli.run_folder import RunFolder
+from biasaudit.cli.trainer import quieten_lightning, trainer_options
 from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint, label_counts
-from biasaudit.errors import InputError, first_line, listed
+from biasaudit.errors import InputError, listed
 from biasaudit.models.checkpoint import KEY, describe, read_checkpoint
-from biasaudit.models.hardware import has_native_bfloat16
 from biasaudit.models.loading import load_for_training
 from biasaudit.models.tokens import Encoder
 from biasaudit.models.transformer import TransformerClassifier, require_attention
 from biasaudit.training.batches import TextDataModule
 from biasaudit.training.module import FineTuner
+from biasaudit.training.optimisation import Optimiser
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +35,10 @@ _DEFINING = ("seed", "model", "batch_size", "balance", "optimizer", "mitigation"
 
 
 def run_training(config: Config, corpus: Corpus, settings: AuditSettings, folder: RunFolder) -> None:
-    _quieten_lightning()
+    quieten_lightning()
     seed, run = config["seed"], _run_record(config, corpus, folder)
     mitigation = build("mitigation", config["mitigation"]) or None
-    trainer_options = _trainer_options(config["trainer"])
+    options = trainer_options(config["trainer"])
     seed_everything(seed, verbose=False)
     name = str(config["model"]["name"])
     model, tokenizer = load_for_training(name, corpus.labels, corpus.positive_labels, config["model"]["max_length"])
@@ -49,9 +48,9 @@ def run_training(config: Config, corpus: Corpus, settings: AuditSettings, folder
     balanced = [counts.total() / len(counts) / counts[label] for label in corpus.labels]
     module = FineTuner(
         model,
+        Optimiser(**config["optimizer"]),
+        seed,
         describe(model, tokenizer, run),
-        **config["optimizer"],
-        seed=seed,
         class_weights=balanced if config["balance"] == "class_weights" else None,
         mitigation=mitigation,
     )
@@ -62,7 +61,7 @@ def run_training(config: Config, corpus: Corpus, settings: AuditSettings, folder
     wandb_options = dict(config["wandb"])
     log_text = wandb_options.pop("log_text")
     log_text = corpus.name == "demo" if log_text is None else log_text
-    callbacks = _standard_callbacks(folder, trainer_options["enable_progress_bar"])
+    callbacks = _standard_callbacks(folder, options["enable_progress_bar"])
     if every := config["audit_every_n_epochs"]:
         audits = folder.path / "audits"
         callbacks.append(
@@ -74,9 +73,9 @@ def run_training(config: Config, corpus: Corpus, settings: AuditSettings, folder
     folder.path.mkdir(parents=True, exist_ok=True)
     if not config["resume"]:
         folder.clear()
-    log.info("Training %s in %s, into %s", name, trainer_options["precision"], folder.path)
+    log.info("Training %s in %s, into %s", name, options["precision"], folder.path)
     with wandb_logger(folder.path, id=run["wandb_id"], config=config, **wandb_options) as logger:
-        trainer = Trainer(**trainer_options, logger=logger, callbacks=callbacks, default_root_dir=folder.path)
+        trainer = Trainer(**options, logger=logger, callbacks=callbacks, default_root_dir=folder.path)
         trainer.fit(module, data, ckpt_path=folder.last if config["resume"] else None, weights_only=True)
 
         best = read_checkpoint(folder.best)
@@ -113,25 +112,6 @@ def _run_record(config: Config, corpus: Corpus, folder: RunFolder) -> dict[str, 
     return {**run, "wandb_id": earlier["wandb_id"]}
 
 
-def _trainer_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Checked by a trial Trainer, which also tells the device."""
-    options = {key: build(f"trainer.{key}", value) for key, value in options.items()}
-    automatic = options["precision"] == "auto"
-    try:
-        trial = Trainer(**{**options, **({"precision": "32-true"} if automatic else {})}, logger=False, callbacks=[])
-    except (MisconfigurationException, TypeError, ValueError) as error:
-        raise InputError(f"Lightning refuses the trainer.* settings: {first_line(error)}.") from error
-    if trial.world_size > 1:
-        raise InputError("Training runs on one device. Set trainer.devices=1, or name one as in trainer.devices=[1].")
-    if trial.fast_dev_run or not trial.limit_val_batches or (trial.check_val_every_n_epoch or 0) != 1:
-        raise InputError(
-            "The best checkpoint is chosen by validation after each epoch. For a quick run, set data.max_rows."
-        )
-    if automatic:
-        options["precision"] = "bf16-mixed" if has_native_bfloat16(trial.strategy.root_device) else "32-true"
-    return options
-
-
 def _check_model(classifier: TransformerClassifier, corpus: Corpus, settings: AuditSettings, config: Config) -> None:
     plan_audit(classifier, corpus, settings)
     if config["mitigation"]:
@@ -151,14 +131,3 @@ def _standard_callbacks(folder: RunFolder, progress_bar: bool) -> list[Callback]
         LearningRateMonitor(),
         *([TQDMProgressBar()] if progress_bar else []),
     ]
-
-
-def _quieten_lightning() -> None:
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
-    for message in (
-        "does not have many workers",
-        "smaller than the logging interval",
-        "exists and is not empty",
-        "LeafSpec",
-    ):
-        warnings.filterwarnings("ignore", f".*{message}")

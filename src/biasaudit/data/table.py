@@ -16,7 +16,11 @@ from biasaudit.errors import InputError, listed
 # For each role, patterns for a column's plain name, the most telling first.
 _USUAL_NAMES = {
     "text": ["text", "tweet|post|comment|sentence|message|content|body|testcase", "(tweet|post|comment|full)text"],
-    "label": ["labels?|labelgold|goldlabel", "class|(is)?(toxic(ity)?|hate(ful|speech)?|hs|offensive|sexist|abusive)"],
+    "label": [
+        "labels?|labelgold|goldlabel",
+        "class",
+        "(is)?(toxic(ity)?|hate(ful|speech)?|hs|offensive|sexist|abusive)",
+    ],
     "id": ["id", "(tweet|post|comment|case|rewire)id"],
     "split": ["split"],
 }

@@ -1,7 +1,7 @@
 """A text and its words."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -53,7 +53,8 @@ class Text:
 
     def keeping(self, keep: Iterable[bool]) -> str:
         """The string with the other words deleted. Neighbours keep their spacing; a gap becomes one space."""
-        parts, previous = [], -1
+        parts: list[str] = []
+        previous = -1
         for index, kept in enumerate(keep):
             if kept:
                 start, end = self.spans[index]
@@ -64,6 +65,25 @@ class Text:
                 parts.append(self.string[start : end if index + 1 < len(self.spans) else None])
                 previous = index
         return "".join(parts) if self.spans else self.string
+
+    def replacing(self, changes: Mapping[Span, str], *, split: bool = True) -> "Text":
+        """With ranges of words replaced. A replacement is split into words, or without `split` stands as one."""
+        spans: list[Span] = []
+        string, copied = "", 0
+        for (start, end), replacement in [*sorted(changes.items()), ((len(self.spans), 0), "")]:
+            for index in range(copied, start):
+                # Beside a change there is always a space, so that no two words fuse.
+                gap = self.string[self.spans[index - 1][1] : self.spans[index][0]] if index > copied else " "
+                word = self.string[slice(*self.spans[index])]
+                string += gap * bool(spans) + word
+                spans.append((len(string) - len(word), len(string)))
+            if replacement := replacement.strip():
+                string += " " * bool(spans)
+                new = Text.split(replacement).spans if split else [(0, len(replacement))]
+                spans += [(len(string) + first, len(string) + last) for first, last in new]
+                string += replacement
+            copied = end
+        return Text(string, tuple(spans)) if changes else self
 
 
 def stable_hash(*parts: object) -> int:

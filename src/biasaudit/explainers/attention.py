@@ -13,7 +13,8 @@ from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.defaults import ALPHA, BETA
 from biasaudit.models.attention import AttentionLayer
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.transformer import require_attention, to_array
+from biasaudit.models.frozen import to_array
+from biasaudit.models.transformer import require_attention
 
 
 def column_heights(maps: Tensor, alpha: float) -> Tensor:
@@ -52,6 +53,9 @@ class Attention:
             require_range("A layer", layer, -count, count - 1, whole=True)
         return {layer % count for layer in self.layers}
 
+    def padded(self, ids: Tensor) -> Tensor:
+        return ids
+
     def maps(self, layer: AttentionLayer) -> Tensor:
         """[texts, heads, queries, keys]."""
         return layer.weights
@@ -60,18 +64,18 @@ class Attention:
         model = require_attention(classifier, type(self).__name__)
         chosen = self.chosen_layers(model.attention_layers)
         pieces = model.encoder.pieces([task.text for task in tasks])
-        results = {}
+        results: dict[int, Attribution] = {}
         for rows, ids in model.batches([text.ids for text in pieces]):
             columns: list[Tensor] = []
-            model.run_watched(ids, partial(self._observe, chosen, columns))
+            model.run_watched(self.padded(ids), partial(self._observe, chosen, ids.shape[1], columns))
             heads = torch.cat(columns, 1)
             scores = to_array(heads.sum(1) if self.score == "vertical" else heads.mean(1))
             results |= {row: Attribution(pieces[row].to_words(s)) for row, s in zip(rows, scores, strict=True)}
         return [results[row] for row in range(len(tasks))]
 
-    def _observe(self, chosen: set[int], columns: list[Tensor], layer: AttentionLayer) -> None:
+    def _observe(self, chosen: set[int], size: int, columns: list[Tensor], layer: AttentionLayer) -> None:
         if layer.index in chosen:
-            maps = self.maps(layer)
+            maps = self.maps(layer)[..., :size, :size]
             if self.score == "vertical":
                 columns.append(column_heights(maps, self.alpha) > self.beta)
             else:

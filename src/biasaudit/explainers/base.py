@@ -8,8 +8,14 @@ import numpy as np
 
 from biasaudit.arrays import Floats
 from biasaudit.data.text import Text, stable_hash
+from biasaudit.errors import InputError
+from biasaudit.explainers.defaults import THRESHOLD
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.head import Target
+
+MAX_SAMPLES = 2**17
+# With fewer, a regression on words has about as many unknowns as equations, and its scores are noise.
+MIN_SAMPLES_PER_WORD = 4
 
 
 @dataclass(frozen=True)
@@ -18,8 +24,9 @@ class Task:
 
     text: Text
     target: Target
-    seed: int
-    reduced_precision: bool
+    seed: int = 0
+    reduced_precision: bool = False
+    threshold: float = THRESHOLD  # the toxicity from which a text is flagged
 
     @property
     def size(self) -> int:
@@ -37,6 +44,16 @@ class Attribution:
 
 
 class Explainer(Protocol):
-    """It may also have a `name`, the `quantity` that it explains, and a `check(classifier)` to run before any work."""
+    """It may also have a `name`, the `quantity` that it explains, and a `check(classifier)` to run before any work.
+
+    `statistics` maps names of metrics to the details that an audit should average.
+    """
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> Sequence[Attribution | Floats]: ...
+
+
+def check_background(background: object) -> None:
+    if not isinstance(background, list | tuple) or not all(isinstance(text, str) for text in background):
+        raise InputError(
+            "background must be a list of texts. In an audit it may also be how many to draw from the data."
+        )

@@ -3,4 +3,5 @@
 # A column is vertical when more than a share BETA of its entries exceed ALPHA / n.
 ALPHA = 2.0
 BETA = 0.5
+THRESHOLD = 0.5
 UNITS = ("word", "token")

@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from biasaudit.errors import require_range
 from biasaudit.explainers.attention import Attention
 from biasaudit.models.attention import AttentionLayer
+from biasaudit.models.classifier import Classifier
+from biasaudit.models.transformer import HIDDEN, TransformerClassifier, require_attention
 
 
 def effective_attention(weights: Tensor, values: Tensor) -> Tensor:
@@ -38,7 +42,27 @@ def _project(weights: Tensor, basis: Tensor) -> Tensor:
     return (weights.double() @ basis @ basis.mT).to(weights.dtype)
 
 
+def pad(ids: Tensor, length: int | None) -> Tensor:
+    return functional.pad(ids, (0, max(0, (length or 0) - ids.shape[1])), value=HIDDEN)
+
+
+def check_padding(model: TransformerClassifier, length: int | None) -> None:
+    if length is not None:
+        require_range("pad_to", length, 1, model.encoder.limit, whole=True)
+
+
 @dataclass(frozen=True)
 class EffectiveAttention(Attention):
+    """`pad_to` counts padding among the values, as the thesis did; the scores then depend on that length."""
+
+    pad_to: int | None = None
+
+    def check(self, classifier: Classifier) -> None:
+        super().check(classifier)
+        check_padding(require_attention(classifier, "effective_attention"), self.pad_to)
+
+    def padded(self, ids: Tensor) -> Tensor:
+        return pad(ids, self.pad_to)
+
     def maps(self, layer: AttentionLayer) -> Tensor:
         return effective_attention(layer.weights, layer.values)

@@ -1,12 +1,17 @@
 """The result of explaining one text."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from biasaudit.arrays import Floats
 from biasaudit.data.text import Span
+
+if TYPE_CHECKING:
+    import shap
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,23 @@ class Explanation:
     def to_json(self) -> dict[str, Any]:
         scores = [None if np.isnan(score) else score for score in self.scores.tolist()]
         return {"scores": scores, "target": self.target, "quantity": self.quantity, **self.details}
+
+    def to_shap(self) -> "shap.Explanation":
+        """For shap's text, bar, waterfall and force plots. Words past the model's limit are left out."""
+        import shap
+
+        seen = len(self.words) - self.truncated
+        scores, starts = self.scores[:seen], [start for start, _ in self.spans]
+        # shap's text plot joins the words as they are, so each takes the space that follows it.
+        spaced = [self.text[start:end] for start, end in pairwise([*starts, len(self.text)])][:seen]
+        base = self.details.get("base_value", self.details["value"] - scores.sum() if "value" in self.details else 0.0)
+        return shap.Explanation(scores, float(base), np.array(spaced, dtype=object), feature_names=self.words[:seen])
+
+    def figure(self) -> "Figure":
+        """The shaded words, under which SOC has a row for each level of its hierarchy."""
+        from biasaudit.reporting.figures import hierarchy_figure
+
+        return hierarchy_figure(self.words, self.to_json())
 
     def _repr_html_(self) -> str:
         from biasaudit.reporting.html import explanation_html

@@ -11,7 +11,8 @@ from biasaudit.arrays import Floats
 from biasaudit.errors import require_range
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.transformer import require_attention, to_array
+from biasaudit.models.frozen import to_array
+from biasaudit.models.transformer import require_attention
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""KernelSHAP (Lundberg and Lee 2017), with words as players and an absent word deleted."""
+"""KernelSHAP (Lundberg and Lee 2017), with words as players."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,47 +9,82 @@ from typing import ClassVar
 import numpy as np
 
 from biasaudit.arrays import Bools, Floats
+from biasaudit.data.text import Text
 from biasaudit.errors import require_range
-from biasaudit.explainers.base import Attribution, Task
+from biasaudit.explainers.base import MAX_SAMPLES, MIN_SAMPLES_PER_WORD, Attribution, Task, check_background
 from biasaudit.models.classifier import Classifier
 
-MAX_SAMPLES = 2**17
-# With fewer, the regression has about as many unknowns as equations and its scores are noise.
-MIN_SAMPLES_PER_WORD = 4
+
+@dataclass(frozen=True)
+class _Design:
+    subsets: Bools  # [subsets, words]
+    weights: Floats
+    fillers: list[list[int]]  # for each subset, the background texts that it is scored with
+    exact: bool
 
 
 @dataclass(frozen=True)
 class KernelShap:
     """Shapley values of the target's probability; they sum to p(text) − p(empty).
 
-    `samples` is the number of word subsets scored. The values are exact once it covers them all.
+    `samples` is the number of variants scored, and the values are exact once it covers them all. With `background`
+    texts, an absent word is not deleted but replaced by the word in its place in one of them.
     """
 
     samples: int = 256
+    background: Sequence[str] = ()
     quantity: ClassVar[str] = "probability"
 
     def __post_init__(self) -> None:
         require_range("kernel_shap samples", self.samples, 2, MAX_SAMPLES, whole=True)
+        check_background(self.background)
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
-        designs = [draw_subsets(t.size, max(self.samples, MIN_SAMPLES_PER_WORD * t.size), t.rng()) for t in tasks]
-        exact = [len(subsets) == 2**task.size - 2 for task, (subsets, _) in zip(tasks, designs, strict=True)]
+        background = [Text.split(text).words for text in self.background or [""]]
+        designs = [self._design(task, len(background)) for task in tasks]
         # Reduced precision only where sampling error already dwarfs it.
-        rough = [task.reduced_precision and not is_exact for task, is_exact in zip(tasks, exact, strict=True)]
+        rough = [task.reduced_precision and not design.exact for task, design in zip(tasks, designs, strict=True)]
         logits: dict[int, Floats] = {}
         for precision in set(rough):
             rows = [row for row in range(len(tasks)) if rough[row] == precision]
-            texts, keep = [tasks[row].text for row in rows], [designs[row][0] for row in rows]
-            logits.update(zip(rows, classifier.variant_logits(texts, keep, rough=precision), strict=True))
-        ends = classifier.logits([string for task in tasks for string in ("", task.text.string)])
+            variants = [
+                [
+                    _variant(tasks[row].text, subset, background[filler])
+                    for subset, fillers in zip(designs[row].subsets.tolist(), designs[row].fillers, strict=True)
+                    for filler in fillers
+                ]
+                for row in rows
+            ]
+            logits.update(zip(rows, classifier.grouped_logits(variants, rough=precision), strict=True))
+        ends = classifier.grouped_logits(
+            [[t.text.string, *(_variant(t.text, [False] * t.size, words) for words in background)] for t in tasks]
+        )
 
         results = []
-        for row, (task, (subsets, weights)) in enumerate(zip(tasks, designs, strict=True)):
-            empty, full = task.target.measure(ends[2 * row : 2 * row + 2]).tolist()
-            scores = fit_shapley(subsets, weights, task.target.measure(logits[row]) - empty, full - empty)
-            details = {"base_value": empty, "value": full, "samples": len(subsets), "exact": exact[row]}
-            results.append(Attribution(scores, details))
+        for row, (task, design) in enumerate(zip(tasks, designs, strict=True)):
+            full, *empties = task.target.measure(ends[row]).tolist()
+            empty, values = float(np.mean(empties)), task.target.measure(logits[row])
+            means = values.reshape(len(design.subsets), -1).mean(1) if len(values) else values
+            details = {"base_value": empty, "value": full, "samples": len(values), "exact": design.exact}
+            results.append(
+                Attribution(fit_shapley(design.subsets, design.weights, means - empty, full - empty), details)
+            )
         return results
+
+    def _design(self, task: Task, backgrounds: int) -> _Design:
+        rng, budget = task.rng(), max(self.samples, MIN_SAMPLES_PER_WORD * task.size)
+        subsets, weights = draw_subsets(task.size, budget, rng)
+        # Subsets come first; what is left of the budget buys more background texts for each. A pair shares its own.
+        each = min(backgrounds, budget // max(1, len(subsets)))
+        fillers = rng.random((len(subsets) // 2, backgrounds)).argsort(1)[:, :each].tolist()
+        return _Design(subsets, weights, fillers * 2, exact=len(subsets) == 2**task.size - 2 and each == backgrounds)
+
+
+def _variant(text: Text, keep: list[bool], filler: list[str]) -> str:
+    if not filler:
+        return text.keeping(keep)
+    absent = {(index, index + 1): filler[index % len(filler)] for index, kept in enumerate(keep) if not kept}
+    return text.replacing(absent, split=False).string
 
 
 def draw_subsets(players: int, budget: int, rng: np.random.Generator) -> tuple[Bools, Floats]:

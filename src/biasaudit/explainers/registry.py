@@ -16,8 +16,15 @@ CLASSES = {
     "effective_attention": "EffectiveAttention",
     "attention_norm": "AttentionNorm",
     "hta": "HiddenTokenAttribution",
-    "occlusion": "Occlusion",
+    "gradient_x_input": "GradientXInput",
+    "integrated_gradients": "IntegratedGradients",
+    "deep_shap": "DeepShap",
     "kernel_shap": "KernelShap",
+    "lime": "Lime",
+    "occlusion": "Occlusion",
+    "soc": "SamplingAndOcclusion",
+    "mice": "Mice",
+    "random": "RandomScores",
 }
 
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from biasaudit.data.text import Text
-from biasaudit.errors import InputError, require_choice
+from biasaudit.errors import InputError, require_choice, require_range
 from biasaudit.explainers.base import Attribution, Explainer, Task
-from biasaudit.explainers.defaults import UNITS
+from biasaudit.explainers.defaults import THRESHOLD, UNITS
 from biasaudit.explainers.explanation import Explanation
 from biasaudit.explainers.registry import build, name_of
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.head import Target
-from biasaudit.models.transformer import require_transformer
+from biasaudit.models.transformer import TransformerClassifier, require_transformer
 from biasaudit.progress import activity, track
 
 # Texts whose variants are pooled and held in memory together.
@@ -23,25 +23,32 @@ TEXTS_AT_ONCE = 64
 def explain(
     classifier: Classifier,
     texts: Sequence[str | Text],
-    method: str | Explainer = "kernel_shap",
+    method: str | Explainer | None = None,
     *,
     target: object = None,
     unit: str = "word",
     seed: int = 0,
     reduced_precision: bool = True,
+    threshold: float = THRESHOLD,
     **options: Any,
 ) -> list[Explanation]:
     """Explains `target`: by default the toxicity score, or the predicted label where the toxic ones are unknown.
 
-    `method` is a name, with its `options`, or an explainer object. `reduced_precision=False` keeps sampling
-    explainers in float32.
+    `method` is a name, with its `options`, or an explainer object; by default deep_shap, or kernel_shap for a
+    function. `reduced_precision=False` keeps sampling explainers in float32. MiCE's edits must cross `threshold`.
     """
+    require_range("threshold", threshold, 0, 1)
+    if method is None:
+        method = "deep_shap" if isinstance(classifier, TransformerClassifier) else "kernel_shap"
     name, explainer = name_of(method), prepare(classifier, method, options)
     if isinstance(texts, str):
         raise InputError('Pass a list of texts, as in explain(classifier, ["a text"]).')
     whole = split_units(classifier, texts, unit)
     targets = _targets(classifier, whole, target)
-    tasks = [Task(classifier.visible(t), goal, seed, reduced_precision) for t, goal in zip(whole, targets, strict=True)]
+    tasks = [
+        Task(classifier.visible(t), goal, seed, reduced_precision, threshold)
+        for t, goal in zip(whole, targets, strict=True)
+    ]
     worded = [task for task in tasks if task.size]
     results: list[Attribution] = []
     with activity(name):

@@ -1,7 +1,7 @@
 """95% intervals."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Estimate(NamedTuple):
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """NaN where the denominator is 0."""
-    return np.asarray(numerator) / np.where(np.equal(denominator, 0), np.nan, denominator)
+    return np.asarray(np.divide(numerator, np.where(np.equal(denominator, 0), np.nan, denominator)))
 
 
 def proportion(hits: int, total: int) -> Estimate:
@@ -63,3 +63,10 @@ def estimate(replicates: Floats) -> Estimate:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         low, high = np.nanquantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()
     return Estimate(value, low, high) if high - low > 1e-12 else Estimate(value)
+
+
+def average(values: Sequence[float], resamples: int, rng: np.random.Generator) -> Estimate:
+    """The mean, or for true and false the proportion."""
+    if all(isinstance(value, bool) for value in values):
+        return proportion(int(sum(values)), len(values))
+    return estimate(bootstrap(lambda weights: weights @ np.array(values) / len(values), len(values), resamples, rng))

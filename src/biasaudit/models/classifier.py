@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 
 from biasaudit.arrays import Bools, Floats
-from biasaudit.data.text import Text
+from biasaudit.data.text import Span, Text
 from biasaudit.errors import InputError
 from biasaudit.models.head import Head
 from biasaudit.progress import track
@@ -19,6 +20,11 @@ POOL_SIZE = 32_768
 class Classifier(ABC):
     name: str
     head: Head
+
+    @property
+    def device(self) -> torch.device:
+        """Where the language models that help to explain it run."""
+        return torch.device("cpu")
 
     @property
     def labels(self) -> list[str]:
@@ -44,10 +50,23 @@ class Classifier(ABC):
             logits[start : start + POOL_SIZE] = self._logits(distinct[start : start + POOL_SIZE], rough)
         return logits[row_of_text]
 
+    def grouped_logits(self, groups: Sequence[Sequence[str]], *, rough: bool = False) -> list[Floats]:
+        """Logits for each group of texts, all groups pooled into the same batches."""
+        logits = self.logits([text for group in groups for text in group], rough=rough)
+        return np.split(logits, np.cumsum([len(group) for group in groups])[:-1])
+
     def variant_logits(self, texts: Sequence[Text], keep: Sequence[Bools], *, rough: bool = False) -> list[Floats]:
         """For each text, logits [variants, labels] with words deleted as its mask [variants, words] says."""
-        variants = [text.keeping(row) for text, masks in zip(texts, keep, strict=True) for row in masks.tolist()]
-        return np.split(self.logits(variants, rough=rough), np.cumsum([len(masks) for masks in keep])[:-1])
+        groups = [[text.keeping(row) for row in masks.tolist()] for text, masks in zip(texts, keep, strict=True)]
+        return self.grouped_logits(groups, rough=rough)
+
+    def occluded_logits(self, texts: Sequence[Text], phrases: Sequence[Span], *, rough: bool = False) -> Floats:
+        """With one range of words hidden in each text: deleted, unless the model has a way to pad them out."""
+        keep = [
+            [not start <= word < end for word in range(len(t.spans))]
+            for t, (start, end) in zip(texts, phrases, strict=True)
+        ]
+        return self.logits(list(map(Text.keeping, texts, keep)), rough=rough)
 
     def visible(self, text: Text) -> Text:
         """The text less the words past the model's limit."""

@@ -24,7 +24,7 @@ def choose_device(name: str | None = None) -> torch.device:
 def has_native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def fast_linears(device: torch.device, rough: bool, cache: dict[Tensor, Tensor]) -> AbstractContextManager[Any]:
@@ -53,9 +53,9 @@ class _OneDnnLinears(TorchFunctionMode):
     ) -> Any:
         if func is not functional.linear or kwargs or args[1].requires_grad:
             return func(*args, **(kwargs or {}))
-        inputs, weight, bias = (*args, None)[:3]
+        inputs, weight, bias = args[0], args[1], args[2] if len(args) > 2 else None
         if inputs.requires_grad and torch.is_grad_enabled():
-            return _FrozenLinear.apply(inputs, weight, bias)
+            return _FrozenLinear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
         # A head's few outputs are cheap, and rounding them would cost the most accuracy.
         if self.reduced_weights is None or inputs.ndim < 3:
             return _linear(inputs, weight, bias)

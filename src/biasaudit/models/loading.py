@@ -26,9 +26,10 @@ def load(
     name, target = str(source), choose_device(device)
     if path := find_checkpoint(name):
         model, tokenizer = rebuild(path)
+        torch.nn.Module.to(model, target)
     else:
-        model, tokenizer = load_trained(AutoModelForSequenceClassification, name, "checkpoint")
-    classifier = TransformerClassifier(torch.nn.Module.to(model, target), tokenizer, name)
+        model, tokenizer = load_trained(AutoModelForSequenceClassification, name, "checkpoint", target)
+    classifier = TransformerClassifier(model, tokenizer, name)
     classifier.head = classifier.head.with_positive(positive_labels)
     return classifier
 
@@ -57,7 +58,9 @@ def wrap(
     return classifier
 
 
-def load_trained(auto_class: Any, name: str, setting: str) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+def load_trained(
+    auto_class: Any, name: str, setting: str, device: torch.device
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """Refuses a model that lacks some of its weights: they would be random, and so would every result."""
     model, tokenizer, untrained = _from_pretrained(auto_class, name, setting)
     if untrained:
@@ -65,7 +68,7 @@ def load_trained(auto_class: Any, name: str, setting: str) -> tuple[PreTrainedMo
             f"{name} is not a trained {type(model).__name__}: it has no weights for {listed(sorted(untrained), 2)}. "
             f"Set {setting} to a model that is, or fine-tune this one first."
         )
-    return model, tokenizer
+    return torch.nn.Module.to(model, device), tokenizer
 
 
 def load_for_training(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -72,6 +73,26 @@ class Encoder:
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(self.limit)
         self.pad_id = int(tokenizer.pad_token_id or 0)
+        self.mask_id = int(self.pad_id if tokenizer.mask_token_id is None else tokenizer.mask_token_id)
+
+    @cached_property
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The special tokens before a text, and those after it."""
+        [pieces] = self.pieces([Text.split("a")])
+        inside = np.flatnonzero(~pieces.special)
+        return pieces.ids[: inside[0]], pieces.ids[inside[-1] + 1 :]
+
+    @cached_property
+    def _untruncated(self) -> Tokenizer:
+        tokenizer = Tokenizer.from_str(self._tokenizer.to_str())
+        tokenizer.no_truncation()
+        return tokenizer
+
+    def bare_ids(self, strings: Sequence[str]) -> list[list[int]]:
+        """With no special tokens and no limit."""
+        return [
+            encoding.ids for encoding in self._untruncated.encode_batch_fast(list(strings), add_special_tokens=False)
+        ]
 
     def ids(self, strings: Sequence[str]) -> list[list[int]]:
         # Where a tokenizer adds no special tokens, the empty text would have nothing to run on.

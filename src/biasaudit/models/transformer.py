@@ -1,10 +1,8 @@
-"""A Hugging Face model as a classifier. Texts of equal length run together, so nothing is ever padded."""
+"""A Hugging Face model as a classifier."""
 
 import copy
 import hashlib
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,78 +13,39 @@ from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from biasaudit.arrays import Floats
 from biasaudit.data.labels import infer_positive_labels, plain_name
-from biasaudit.data.text import Text
+from biasaudit.data.text import Span, Text
 from biasaudit.errors import InputError
 from biasaudit.models.attention import AttentionLayer, count_attention_layers, watch_attention
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.hardware import fast_linears
+from biasaudit.models.frozen import FrozenModel, to_array
 from biasaudit.models.head import Head
-from biasaudit.models.tokens import Encoder
-from biasaudit.progress import track
 
-# On a CPU, larger batches leave the cache and run slower.
-CPU_BATCH_TOKENS = 1024
-GPU_BATCH_TOKENS = 16_384
+# In a sequence of ids, a padding token that attention may not see.
+HIDDEN = -1
 
 
-class TransformerClassifier(Classifier):
-    """Works on its own frozen float32 copy of the model, so it can never disturb training."""
+class TransformerClassifier(FrozenModel, Classifier):
+    """Works on its own copy of the model, so it can never disturb training."""
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, name: str | None = None) -> None:
         self.name = name or model.name_or_path or type(model).__name__
         self.head = head_of(model.config)
         # Tensors made in inference mode, as in Lightning's test loop, cannot take part in a backward pass.
         with torch.inference_mode(False):
-            self.model = copy.deepcopy(model).float().eval().requires_grad_(False)
-            if self.device.type == "mps":  # It has no float64.
-                self.model.cpu()
-        self.tokenizer = tokenizer
-        self.encoder = Encoder(tokenizer, model)
-        self._reduced_weights: dict[Tensor, Tensor] = {}
-
-    @property
-    def device(self) -> torch.device:
-        return self.model.device
+            super().__init__(copy.deepcopy(model), tokenizer)
 
     @cached_property
     def attention_layers(self) -> int:
         """0 where the architecture has no attention maps that we can read."""
         with self.running():
-            return count_attention_layers(self.model, torch.tensor(self.encoder.ids(["a b c"]), device=self.device))
-
-    @contextmanager
-    def running(self, *, gradients: bool = False, rough: bool = False) -> Iterator[None]:
-        """Sets precision and autograd for calls to the model, whatever the caller's are."""
-        with (
-            torch.inference_mode(False),
-            torch.set_grad_enabled(gradients),
-            torch.autocast(self.device.type, enabled=False),
-            fast_linears(self.device, rough, self._reduced_weights),
-        ):
-            yield
-
-    def batches(self, sequences: Sequence[Sequence[int]], share: float = 1) -> Iterator[tuple[list[int], Tensor]]:
-        """Row numbers and their ids [rows, tokens]. `share` shrinks the batches of work that needs more memory."""
-        budget = int(share * (CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS))
-        by_length = defaultdict(list)
-        for row, ids in enumerate(sequences):
-            by_length[len(ids)].append(row)
-        plan = [
-            part.tolist()
-            for length, rows in sorted(by_length.items())
-            for part in np.array_split(rows, -(-len(rows) // max(1, budget // length)))
-        ]
-        for rows in track(plan, "batch"):
-            with torch.inference_mode(False):
-                batch = torch.from_numpy(np.array([sequences[row] for row in rows])).to(self.device)
-            yield rows, batch
+            return count_attention_layers(self.model, self.tensor(self.encoder.ids(["a b c"])))
 
     def run_ids(self, sequences: Sequence[Sequence[int]], *, rough: bool = False) -> Floats:
         """Logits [sequences, labels]."""
         order, outputs = [], []
         for rows, ids in self.batches(sequences):
             with self.running(rough=rough):
-                outputs.append(self.model(input_ids=ids).logits)
+                outputs.append(self._forward(ids, any(HIDDEN in sequences[row] for row in rows)))
             order += rows
         # One transfer at the end, so that a GPU never waits for Python.
         logits = np.empty((len(sequences), len(self.labels)))
@@ -97,7 +56,7 @@ class TransformerClassifier(Classifier):
     def run_watched(self, ids: Tensor, observe: Callable[[AttentionLayer], None]) -> Floats:
         """Logits [rows, labels] of one batch, showing `observe` each layer's attention."""
         with self.running(), watch_attention(self.model, observe):
-            return to_array(self.model(input_ids=ids).logits)
+            return to_array(self._forward(ids, bool((ids == HIDDEN).any())))
 
     def embed(self, ids: Tensor) -> Tensor:
         """Word embeddings [rows, tokens, width], before positions are added."""
@@ -113,6 +72,13 @@ class TransformerClassifier(Classifier):
         with self.model.get_input_embeddings().register_forward_hook(lambda *_: embeddings):
             return self.model(input_ids=ids, **options)
 
+    def occluded_logits(self, texts: Sequence[Text], phrases: Sequence[Span], *, rough: bool = False) -> Floats:
+        sequences = []
+        for pieces, (start, end) in zip(self.encoder.pieces(texts), phrases, strict=True):
+            first, last = pieces.word_range()
+            sequences.append(np.where((first < end) & (last > start) & ~pieces.special, HIDDEN, pieces.ids).tolist())
+        return self.run_ids(sequences, rough=rough)
+
     def visible(self, text: Text) -> Text:
         return self.encoder.pieces([text])[0].visible()
 
@@ -122,17 +88,23 @@ class TransformerClassifier(Classifier):
             digest.update(tensor.cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
+    def _forward(self, ids: Tensor, masked: bool) -> Tensor:
+        inputs = {"input_ids": ids}
+        if masked:
+            inputs = {
+                "input_ids": ids.where(ids != HIDDEN, self.encoder.pad_id),
+                "attention_mask": (ids != HIDDEN).long(),
+            }
+        logits: Tensor = self.model(**inputs).logits
+        return logits
+
     def _logits(self, texts: list[str], rough: bool) -> Floats:
         return self.run_ids(self.encoder.ids(texts), rough=rough)
 
 
-def to_array(tensor: Tensor) -> Floats:
-    return tensor.detach().cpu().double().numpy()
-
-
 def head_of(config: PretrainedConfig) -> Head:
     names: dict[Any, str] = config.id2label or {}
-    labels = tuple(str(names[output]) for output in range(config.num_labels))
+    labels = tuple(str(names[output]) for output in range(len(names)))
     multi_label = config.problem_type == "multi_label_classification" or len(labels) == 1
     if config.problem_type == "regression":
         raise InputError("This is a regression model: its output is no probability. Audit a classifier.")

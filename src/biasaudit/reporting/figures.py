@@ -1,11 +1,14 @@
 """Figures of an audit. They use no pyplot state, so they need no display and leak no memory."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from biasaudit.auditing.result import AuditResult
@@ -14,6 +17,8 @@ from biasaudit.reporting.wording import OUTCOME_NAMES, printable
 # Okabe and Ito's colours, which stay apart under colour blindness.
 STYLES = {"tp": ("#009E73", "s"), "fp": ("#D55E00", "o"), "tn": ("#0072B2", "^"), "fn": ("#CC79A7", "D")}
 DIVERGING = "RdBu_r"
+# A longer phrase shows only its first and last word, or a long text would need a label for every word of every level.
+SPELT_OUT_WORDS = 30
 
 
 def beta_curves(result: AuditResult) -> Figure:
@@ -86,4 +91,40 @@ def attention_figure(maps: Mapping[str, Any]) -> Figure:
         axes.set_yticks(range(0, len(tokens), step), tokens[::step], fontsize=8, parse_math=False)
         axes.set_title(f"{kind.capitalize()} attention: layer {maps['layer']}, {head}", fontsize=11)
     figure.colorbar(image, ax=figure.axes, shrink=0.7)
+    return figure
+
+
+def hierarchy_figure(words: Sequence[str], explanation: Mapping[str, Any]) -> Figure:
+    """From `Explanation.to_json`: a row a level, red toward the target and blue away, as in thesis figure 7.15."""
+    scores = [score for score in explanation["scores"] if score is not None]
+    single = [{"start": index, "end": index + 1, "level": 0, "score": score} for index, score in enumerate(scores)]
+    phrases = explanation.get("hierarchy", single)
+    labels = [printable(word)[:20] for word in words[: len(scores)]]
+    edges = np.cumsum([0, *(0.085 * len(label) + 0.16 for label in labels)])
+    rows = 1 + max((phrase["level"] for phrase in phrases), default=0)
+    limit = max((abs(phrase["score"]) for phrase in phrases), default=0) or 1
+    colours = ScalarMappable(Normalize(-limit, limit), DIVERGING)
+    # Laid out by hand, in inches: the words must keep their size however many there are.
+    width, height = max(edges[-1], 3.0) + 0.4, 0.27 * rows + 0.75
+    figure = Figure(figsize=(width, height))
+    axes = figure.add_axes((0.2 / width, 0.7 / height, 1 - 0.4 / width, 0.27 * rows / height))
+    for phrase in phrases:
+        start, end, level = phrase["start"], phrase["end"], phrase["level"]
+        box = Rectangle((edges[start], level), edges[end] - edges[start], 1, edgecolor="white", linewidth=1.5)
+        box.set_facecolor(colours.cmap(float(colours.norm(phrase["score"]))))
+        axes.add_artist(box)
+        style: dict[str, Any] = {
+            "color": "white" if abs(phrase["score"]) > 0.6 * limit else "black",
+            "parse_math": False,
+        }
+        for index in range(start, end) if end - start <= SPELT_OUT_WORDS else (start, end - 1):
+            middle = (edges[index] + edges[index + 1]) / 2
+            axes.text(middle, level + 0.52, labels[index], ha="center", va="center", fontsize=9, **style)
+    axes.set(xlim=(0, width - 0.4), ylim=(rows, 0))
+    axes.set_axis_off()
+    bar = figure.colorbar(
+        colours, figure.add_axes((0.3 / width, 0.48 / height, 2.8 / width, 0.1 / height)), orientation="horizontal"
+    )
+    bar.set_label(printable(f"{explanation['quantity']}, toward {explanation['target']}"), fontsize=8, parse_math=False)
+    bar.ax.tick_params(labelsize=7)
     return figure

@@ -31,6 +31,10 @@ def explanation_html(explanation: "Explanation") -> str:
     return _render("explanation.html", explanation=explanation)
 
 
+def figure_html(figure: Figure) -> str:
+    return f'<img alt="" src="{_image(figure)}">'
+
+
 def framed(page: str) -> str:
     """For a notebook, whose styles must not mix with the page's."""
     return f'<iframe sandbox srcdoc="{escape(page)}" style="width:100%;height:800px;border:0"></iframe>'
@@ -40,7 +44,7 @@ def _render(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
-    environment.globals.update(figures=figures, wording=wording, shade=_shade, image=_image)
+    environment.globals.update(figures=figures, wording=wording, shade=_shade, edited=_edited, image=_image)
     return environment.get_template(template).render(**values)
 
 
@@ -58,6 +62,16 @@ def _shade(text: str, spans: Sequence[Sequence[int]], scores: Sequence[float | N
         }
         for previous, (start, end), score in zip(ends, spans, values.tolist(), strict=False)
     ]
+
+
+def _edited(words: Sequence[str], changes: Sequence[dict[str, Any]]) -> list[tuple[str, str]]:
+    """An edit as runs of text, each with its tag: kept (span), deleted (del) or inserted (ins)."""
+    runs, copied = [], 0
+    for change in changes:
+        start, end = change["start"], change["end"]
+        runs += [("span", words[copied:start]), ("del", words[start:end]), ("ins", change["words"])]
+        copied = end
+    return [(tag, " ".join(run)) for tag, run in [*runs, ("span", words[copied:])] if run]
 
 
 def _image(figure: Figure) -> str:

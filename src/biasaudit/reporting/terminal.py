@@ -29,6 +29,12 @@ def summary(result: AuditResult) -> str:
         for name, leaders in result.words["leading"].items():
             words = ", ".join(f'"{leader["word"][:24]}" {leader["texts"]}' for leader in leaders[:3])
             lines.append(f"  {name:<21}{result.timings[name]:>5.1f} s {words or 'none'}")
+    if "mice/flip_rate" in metrics:
+        parts = [
+            f"{name.replace('_', ' ')} {measured(result, f'mice/{name}', '.2f')}"
+            for name in ("flip_rate", "minimality", "fluency")
+        ]
+        lines.append(f"MiCE: {', '.join(parts)}")
     return "\n".join(map(printable, [*lines, *result.notes]))
 
 

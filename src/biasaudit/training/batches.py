@@ -1,14 +1,14 @@
 """The DataModule: padded batches of texts of about equal length."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
 from lightning import LightningDataModule
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import DataLoader, Sampler
+from torch.utils.data import DataLoader, Dataset, Sampler
 
 from biasaudit.arrays import Ints
 from biasaudit.data.corpus import Corpus
@@ -53,6 +53,11 @@ class LengthGroupedBatches(Sampler[list[int]]):
             yield order[batch * self.size : (batch + 1) * self.size].tolist()
 
 
+def list_loader(rows: list[Any], batches: Iterable[list[int]], collate: Callable[[list[Any]], Any]) -> DataLoader[Any]:
+    # Its own generator, because starting a loader otherwise draws from the stream that dropout uses.
+    return DataLoader(cast(Dataset[Any], rows), batch_sampler=batches, collate_fn=collate, generator=torch.Generator())
+
+
 class TextDataModule(LightningDataModule):
     """With `undersample`, each epoch draws afresh as many rows of each class as the smallest has."""
 
@@ -70,23 +75,14 @@ class TextDataModule(LightningDataModule):
 
     def train_dataloader(self) -> DataLoader[Batch]:
         lengths, labels = np.array([(len(ids), label) for ids, _, label in self.rows["train"]]).T
-        return self._loader(
-            "train", LengthGroupedBatches(lengths, labels, self.batch_size, self.undersample, self.seed)
-        )
+        batches = LengthGroupedBatches(lengths, labels, self.batch_size, self.undersample, self.seed)
+        return list_loader(self.rows["train"], batches, self._collate)
 
     def val_dataloader(self) -> DataLoader[Batch]:
         order = np.argsort([len(ids) for ids, _, _ in self.rows["validation"]], kind="stable").tolist()
         starts = range(0, len(order), self.batch_size)
-        return self._loader("validation", [order[start : start + self.batch_size] for start in starts])
-
-    def _loader(self, split: str, batches: Sampler[list[int]] | list[list[int]]) -> DataLoader[Batch]:
-        # Its own generator, because starting a loader otherwise draws from the stream that dropout uses.
-        return DataLoader(
-            self.rows[split],  # type: ignore[arg-type]  # A list is a map-style dataset.
-            batch_sampler=batches,
-            collate_fn=self._collate,
-            generator=torch.Generator(),
-        )
+        batches = [order[start : start + self.batch_size] for start in starts]
+        return list_loader(self.rows["validation"], batches, self._collate)
 
     def _collate(self, rows: Sequence[tuple[list[int], list[bool], int]]) -> Batch:
         ids, is_word, labels = zip(*rows, strict=True)

@@ -1,0 +1,14 @@
+explainers:
+  - attention
+  - effective_attention
+  - attention_norm
+  - hta
+  - gradient_x_input
+  - integrated_gradients
+  - deep_shap
+  - kernel_shap
+  - lime
+  - occlusion
+  - soc
+  - mice
+  - random

@@ -1,0 +1,45 @@
+"""The saved classifier that a command works on, and its data."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from biasaudit.cli.launch import Config
+from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint
+from biasaudit.data.settings import DataSettings
+from biasaudit.data.sources import read_corpus
+from biasaudit.errors import InputError
+
+if TYPE_CHECKING:
+    from biasaudit.models.transformer import TransformerClassifier
+
+
+def load_subject(config: Config) -> tuple["TransformerClassifier", Corpus, int]:
+    """With the seed. What the user leaves out comes from the checkpoint's own run."""
+    if not config["checkpoint"]:
+        raise InputError("Name the model with checkpoint=X: a .ckpt, a run folder, or a Hugging Face folder or name.")
+    source, data = str(config["checkpoint"]), DataSettings(**config["data"])
+    named_corpus = read_corpus(data) if data.name else None
+
+    from biasaudit.models.checkpoint import KEY, find_checkpoint, read_checkpoint
+    from biasaudit.models.loading import load
+
+    run = read_checkpoint(path)[KEY]["run"] if (path := find_checkpoint(source)) else {}
+    corpus = named_corpus or (_training_data(run, config["data"]) if run else read_corpus(replace(data, name="demo")))
+    if run and UNSPLIT in corpus.splits and data.path and str(Path(data.path).resolve()) == run["data"]["path"]:
+        note = "The model was trained on this file, so the figures flatter it. Leave data out to audit held-out rows."
+        corpus = replace(corpus, notes=(*corpus.notes, note))
+    classifier = load(source, positive_labels=config["model"]["positive_labels"], device=config["device"])
+    return classifier, corpus, run.get("seed", 0) if config["seed"] is None else config["seed"]
+
+
+def _training_data(run: dict[str, Any], given: dict[str, Any]) -> Corpus:
+    """The data as training read and split it, with the user's changes."""
+    changes = {key: value for key, value in given.items() if value != getattr(DataSettings(), key)}
+    corpus = read_corpus(DataSettings(**{**run["data"], **changes}), hold_out=True)
+    if changes.keys() & {"max_rows", "shortcut"} or fingerprint(corpus.examples(UNSPLIT)) == run["data_hash"]:
+        return corpus
+    raise InputError(
+        "These are not the rows and splits that the checkpoint was trained on. "
+        f"To audit them as new data, name them, as in data={corpus.name} data.path=..."
+    )

@@ -1,0 +1,57 @@
+"""biasaudit-train-editor."""
+
+import logging
+from pathlib import Path
+
+from biasaudit.cli.launch import Config, launch
+from biasaudit.cli.run_folder import EDITOR_RESULTS, RunFolder
+from biasaudit.cli.subject import load_subject
+from biasaudit.cli.train import check_optimisation
+from biasaudit.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def main() -> None:
+    launch("train_editor", train_editor)
+
+
+def train_editor(config: Config, output_dir: Path) -> None:
+    check_optimisation(config)
+    RunFolder(output_dir).check_free(EDITOR_RESULTS, config["overwrite"])
+    classifier, corpus, seed = load_subject(config)
+    corpus = corpus.with_held_out_splits(config["data"]["seed"])
+
+    from lightning import Trainer
+    from lightning.pytorch.callbacks import TQDMProgressBar
+    from transformers import AutoModelForSeq2SeqLM
+
+    from biasaudit.auditing.verdicts import match_labels
+    from biasaudit.cli.trainer import quieten_lightning, trainer_options
+    from biasaudit.models.editor import DEFAULT_EDITOR, check_sentinels
+    from biasaudit.models.loading import load_trained
+    from biasaudit.training.editor import EditorTuner, make_lessons
+    from biasaudit.training.optimisation import Optimiser
+
+    quieten_lightning()
+    options, matching = trainer_options(config["trainer"]), match_labels(classifier.head, corpus)
+    model, tokenizer = load_trained(
+        AutoModelForSeq2SeqLM, config["editor"] or DEFAULT_EDITOR, "editor", classifier.device
+    )
+    check_sentinels(tokenizer)
+    module = EditorTuner(model, tokenizer, Optimiser(**config["optimizer"]), seed)
+    train, validation = (make_lessons(classifier, matching, corpus.splits[split]) for split in ("train", "validation"))
+    if not train or not validation:
+        raise InputError("The data is too small to train an editor on. Add rows.")
+    output_dir.mkdir(parents=True, exist_ok=True)
+
+    bar = TQDMProgressBar() if options["enable_progress_bar"] else None
+    trainer = Trainer(**options, logger=False, enable_checkpointing=False, callbacks=bar)
+    loaders = [module.loader(lessons, config["batch_size"], lessons is train) for lessons in (train, validation)]
+    [before] = trainer.validate(module, loaders[1], verbose=False)
+    trainer.fit(module, loaders[0], loaders[1])
+    model.save_pretrained(output_dir)
+    tokenizer.save_pretrained(output_dir)
+    losses = [metrics["validation/loss"] for metrics in (before, trainer.callback_metrics)]
+    print("Validation loss went from {:.3f} to {:.3f}.".format(*losses))
+    print(f"Use the editor with ++audit.options.mice.editor={output_dir}")

@@ -1,0 +1,42 @@
+"""From the `trainer.*` settings to the arguments of Lightning's Trainer."""
+
+import logging
+import warnings
+from typing import Any
+
+from lightning import Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+
+from biasaudit.cli.launch import build
+from biasaudit.errors import InputError, first_line
+from biasaudit.models.hardware import has_native_bfloat16
+
+
+def trainer_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Checked by a trial Trainer, which also tells the device."""
+    options = {key: build(f"trainer.{key}", value) for key, value in options.items()}
+    automatic = options["precision"] == "auto"
+    try:
+        trial = Trainer(**{**options, **({"precision": "32-true"} if automatic else {})}, logger=False, callbacks=[])
+    except (MisconfigurationException, TypeError, ValueError) as error:
+        raise InputError(f"Lightning refuses the trainer.* settings: {first_line(error)}.") from error
+    if trial.world_size > 1:
+        raise InputError("Training runs on one device. Set trainer.devices=1, or name one as in trainer.devices=[1].")
+    if options.get("fast_dev_run") or not trial.limit_val_batches or (trial.check_val_every_n_epoch or 0) != 1:
+        raise InputError(
+            "The best checkpoint is chosen by validation after each epoch. For a quick run, set data.max_rows."
+        )
+    if automatic:
+        options["precision"] = "bf16-mixed" if has_native_bfloat16(trial.strategy.root_device) else "32-true"
+    return options
+
+
+def quieten_lightning() -> None:
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    for message in (
+        "does not have many workers",
+        "smaller than the logging interval",
+        "exists and is not empty",
+        "LeafSpec",
+    ):
+        warnings.filterwarnings("ignore", f".*{message}")

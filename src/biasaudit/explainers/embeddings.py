@@ -1,0 +1,49 @@
+"""What the explainers that work on word embeddings share."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from biasaudit.explainers.base import Task
+from biasaudit.models.head import Target
+from biasaudit.models.tokens import Pieces
+from biasaudit.models.transformer import TransformerClassifier
+
+
+@dataclass(frozen=True)
+class EmbeddingBatch:
+    """Texts of one length and target."""
+
+    model: TransformerClassifier
+    target: Target
+    rows: list[int]
+    ids: Tensor
+
+    def log_odds(self, embeddings: Tensor, ids: Tensor | None = None) -> Tensor:
+        """Captum passes `ids` back, repeated to match the points that it runs."""
+        return self.target.log_odds(self.model.run_embeddings(self.ids if ids is None else ids, embeddings).logits)
+
+    def embed(self, ids_of_row: Callable[[int], Sequence[int]] | None = None) -> Tensor:
+        ids = self.ids if ids_of_row is None else self.model.tensor([ids_of_row(row) for row in self.rows])
+        return self.model.embed(ids)
+
+
+def embedding_batches(
+    model: TransformerClassifier, tasks: Sequence[Task], pieces: Sequence[Pieces], share: float = 0.5
+) -> Iterator[EmbeddingBatch]:
+    by_target = defaultdict(list)
+    for row, task in enumerate(tasks):
+        by_target[task.target].append(row)
+    for target, members in by_target.items():
+        for places, ids in model.batches([pieces[row].ids for row in members], share):
+            yield EmbeddingBatch(model, target, [members[place] for place in places], ids)
+
+
+def reference_ids(pieces: Pieces, filler: Sequence[int]) -> list[int]:
+    """The text's length and special tokens, with `filler`, repeated as needed, for its word pieces."""
+    ids = np.array(pieces.ids)
+    ids[~pieces.special] = np.resize(filler, (~pieces.special).sum())
+    return [int(id_) for id_ in ids]

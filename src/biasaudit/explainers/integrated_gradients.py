@@ -1,0 +1,74 @@
+"""Integrated gradients (Sundararajan et al. 2017), by Captum."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from captum.attr import IntegratedGradients as CaptumIntegratedGradients
+
+from biasaudit.errors import require_range
+from biasaudit.explainers.base import Attribution, Task
+from biasaudit.explainers.embeddings import embedding_batches, reference_ids
+from biasaudit.models.classifier import Classifier
+from biasaudit.models.frozen import to_array
+from biasaudit.models.transformer import TransformerClassifier, require_transformer
+
+MAX_STEPS = 4096
+
+
+@dataclass(frozen=True)
+class IntegratedGradients:
+    """The target's log-odds, from a baseline with every word piece masked.
+
+    A text's steps double, up to `max_steps`, while its scores miss the change by more than `tolerance` of it
+    (or of 1, for a smaller change).
+    """
+
+    steps: int = 32
+    max_steps: int = 512
+    tolerance: float = 0.02
+    quantity: ClassVar[str] = "log_odds"
+    statistics: ClassVar[dict[str, str]] = {"convergence_error": "convergence_error", "converged": "converged"}
+
+    def __post_init__(self) -> None:
+        require_range("integrated_gradients steps", self.steps, 2, MAX_STEPS, whole=True)
+        require_range("integrated_gradients max_steps", self.max_steps, 2, MAX_STEPS, whole=True)
+        require_range("integrated_gradients tolerance", self.tolerance, 0)
+
+    def check(self, classifier: Classifier) -> None:
+        require_transformer(classifier, "integrated_gradients")
+
+    def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
+        model = require_transformer(classifier, "integrated_gradients")
+        steps, results = self.steps, self._integrate(model, tasks, self.steps)
+        while (steps := 2 * steps) <= self.max_steps:
+            rows = [row for row, result in results.items() if not result.details["converged"]]
+            finer = self._integrate(model, [tasks[row] for row in rows], steps)
+            results |= {rows[place]: result for place, result in finer.items()}
+        return [results[row] for row in range(len(tasks))]
+
+    def _integrate(self, model: TransformerClassifier, tasks: Sequence[Task], steps: int) -> dict[int, Attribution]:
+        pieces = model.encoder.pieces([task.text for task in tasks])
+        results = {}
+        for batch in embedding_batches(model, tasks, pieces):
+            with model.running(gradients=True):
+                inputs, baseline = (
+                    batch.embed(),
+                    batch.embed(lambda row: reference_ids(pieces[row], [model.encoder.mask_id])),
+                )
+                attributions = CaptumIntegratedGradients(batch.log_odds).attribute(
+                    inputs,
+                    baseline,
+                    additional_forward_args=(batch.ids,),
+                    n_steps=steps,
+                    internal_batch_size=max(len(inputs), model.batch_tokens // 2 // inputs.shape[1]),
+                )
+                values, bases = batch.log_odds(inputs).tolist(), batch.log_odds(baseline).tolist()
+            for row, scores, value, base in zip(batch.rows, to_array(attributions.sum(-1)), values, bases, strict=True):
+                error = abs(float(scores.sum()) - (value - base))
+                converged = error <= self.tolerance * max(1, abs(value - base))
+                details = {"base_value": base, "value": value, "steps": steps}
+                results[row] = Attribution(
+                    pieces[row].to_words(scores), {**details, "convergence_error": error, "converged": converged}
+                )
+        return results

@@ -1,0 +1,72 @@
+"""A Hugging Face model that is only run, never trained. Texts of equal length run together, so none is padded."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from biasaudit.arrays import Floats
+from biasaudit.models.hardware import fast_linears
+from biasaudit.models.tokens import Encoder
+from biasaudit.progress import track
+
+# On a CPU, larger batches leave the cache and run slower.
+CPU_BATCH_TOKENS = 1024
+GPU_BATCH_TOKENS = 16_384
+
+
+class FrozenModel:
+    """Takes `model` for its own, and puts it in float32 and evaluation mode."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        self.model = model.float().eval().requires_grad_(False)
+        if self.device.type == "mps":  # It has no float64.
+            self.model.cpu()
+        self.tokenizer = tokenizer
+        self.encoder = Encoder(tokenizer, model)
+        self._reduced_weights: dict[Tensor, Tensor] = {}
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device(self.model.device)
+
+    @property
+    def batch_tokens(self) -> int:
+        return CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
+
+    @contextmanager
+    def running(self, *, gradients: bool = False, rough: bool = False) -> Iterator[None]:
+        """Sets precision and autograd for calls to the model, whatever the caller's are."""
+        with (
+            torch.inference_mode(False),
+            torch.set_grad_enabled(gradients),
+            torch.autocast(self.device.type, enabled=False),
+            fast_linears(self.device, rough, self._reduced_weights),
+        ):
+            yield
+
+    def tensor(self, rows: Sequence[Sequence[int]]) -> Tensor:
+        with torch.inference_mode(False):
+            return torch.from_numpy(np.array(rows)).to(self.device)
+
+    def batches(self, sequences: Sequence[Sequence[int]], share: float = 1) -> Iterator[tuple[list[int], Tensor]]:
+        """Row numbers and their ids [rows, tokens]. `share` shrinks the batches of work that needs more memory."""
+        budget = int(share * self.batch_tokens)
+        by_length = defaultdict(list)
+        for row, ids in enumerate(sequences):
+            by_length[len(ids)].append(row)
+        plan = [
+            part.tolist()
+            for length, rows in sorted(by_length.items())
+            for part in np.array_split(rows, -(-len(rows) // max(1, budget // length)))
+        ]
+        for rows in track(plan, "batch"):
+            yield rows, self.tensor([sequences[row] for row in rows])
+
+
+def to_array(tensor: Tensor) -> Floats:
+    return tensor.detach().cpu().double().numpy()
