@@ -60,8 +60,15 @@ def test_results_show_themselves_in_a_notebook_and_a_terminal(result, classifier
 
 
 @pytest.mark.parametrize(
-    ("interval", "verdict"), [(None, "too few"), ([0.9, 1.5], "no clear"), ([1.1, 1.5], "more"), ([0.5, 0.9], "less")]
+    ("effective", "raw", "verdict"),
+    [
+        (None, [1.1, 1.5], "too few"),
+        ([0.9, 1.5], [0.9, 1.1], "no clear"),
+        ([1.1, 1.5], [1.01, 1.1], "more"),
+        ([0.5, 0.9], [0.8, 0.9], "less"),
+        ([1.1, 1.5], [0.9, 1.1], "unsettled"),
+    ],
 )
-def test_a_pattern_is_claimed_only_when_its_interval_supports_it(interval, verdict):
-    intervals = {"vertical/ratio/fp_over_fn": interval} if interval else {}
+def test_a_pattern_is_claimed_only_when_both_intervals_support_it(effective, raw, verdict):
+    intervals = {f"vertical/{key}/fp_over_fn": ends for key, ends in [("ratio", effective), ("raw_ratio", raw)] if ends}
     assert pattern_verdict(biasaudit.AuditResult(intervals=intervals), "fn").startswith(verdict)

@@ -67,8 +67,14 @@ def measure_patterns(
         result.curves[key] = [[defined(number) for number in point] for point in points]
 
     shares = bootstrap(lambda weights: weights @ scan.shares / len(texts), len(texts), resamples, rng)
-    raw = vertical_sums(scan.raw_vertical[:, None], scan.columns, groups["all"], resamples, rng)
-    result.record("vertical/raw_rate/all", estimate(raw.rate[:, 0]))
     for name, replicates in zip(SHARES, shares.T, strict=True):
         result.record(f"attention/{name}", estimate(replicates))
+    # In texts longer than a head, effective attention spreads the special tokens' columns over the words. A few such
+    # texts can decide the figures above, so the raw maps' stand beside them.
+    counts = scan.raw_vertical[:, None]
+    raw = {name: vertical_sums(counts, scan.columns, group, resamples, rng) for name, group in groups.items()}
+    for name, group_sums in raw.items():
+        result.record(f"vertical/raw_rate/{name}", estimate(group_sums.rate[:, 0]))
+    for other in ("fn", "tn"):
+        result.record(f"vertical/raw_ratio/fp_over_{other}", estimate(raw["fp"].adjusted_ratio(raw[other])[:, 0]))
     result.words["vertical"] = {name: scan.carriers(texts, groups[name], CARRIERS_SHOWN) for name in ("all", "fp")}

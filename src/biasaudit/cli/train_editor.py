@@ -1,6 +1,5 @@
 """biasaudit-train-editor."""
 
-import logging
 from pathlib import Path
 
 from biasaudit.cli.launch import Config, launch
@@ -9,7 +8,8 @@ from biasaudit.cli.subject import load_subject
 from biasaudit.cli.train import check_optimisation
 from biasaudit.errors import InputError
 
-log = logging.getLogger(__name__)
+# The validation loss is only shown, and each row costs a gradient of the classifier.
+VALIDATION_ROWS = 256
 
 
 def main() -> None:
@@ -40,7 +40,8 @@ def train_editor(config: Config, output_dir: Path) -> None:
     )
     check_sentinels(tokenizer)
     module = EditorTuner(model, tokenizer, Optimiser(**config["optimizer"]), seed)
-    train, validation = (make_lessons(classifier, matching, corpus.splits[split]) for split in ("train", "validation"))
+    train = make_lessons(classifier, matching, corpus.splits["train"])
+    validation = make_lessons(classifier, matching, corpus.sampled(VALIDATION_ROWS, seed).splits["validation"])
     if not train or not validation:
         raise InputError("The data is too small to train an editor on. Add rows.")
     output_dir.mkdir(parents=True, exist_ok=True)

@@ -19,13 +19,16 @@ def measured(result: AuditResult, key: str, form: str = ".3f") -> str:
 
 
 def pattern_verdict(result: AuditResult, other: str) -> str:
-    """What the length-adjusted ratio of false positives to `other` supports."""
-    interval, name = result.intervals.get(f"vertical/ratio/fp_over_{other}"), OUTCOME_NAMES[other]
-    if interval is None:
+    """What the length-adjusted ratios of false positives to `other` support, in effective and raw maps alike."""
+    keys, name = [f"vertical/{ratio}/fp_over_{other}" for ratio in ("ratio", "raw_ratio")], OUTCOME_NAMES[other]
+    if not all(key in result.intervals for key in keys):
         return f"too few texts or vertical columns to compare false positives with {name}"
-    if interval[0] <= 1 <= interval[1]:
-        return f"no clear difference between false positives and {name}"
-    return f"{'more' if interval[0] > 1 else 'less'} common in false positives than in {name}"
+    effective, raw = (
+        "more" if low > 1 else "less" if high < 1 else None for low, high in map(result.intervals.__getitem__, keys)
+    )
+    if effective != raw:
+        return f"unsettled against {name}, as effective and raw maps disagree"
+    return f"{raw} common in false positives than in {name}" if raw else f"no clear difference from {name}"
 
 
 def explained_count(result: AuditResult, kind: str) -> int:
