@@ -7,6 +7,7 @@ import biasaudit
 from biasaudit import InputError
 from biasaudit.models.attention import watch_attention
 from biasaudit.models.frozen import CPU_BATCH_TOKENS
+from biasaudit.models.loading import load_for_training
 
 TEXTS = [*DEMO_TEXTS[:12], "", "Zbigniew <pad> 🙂", DEMO_TEXTS[0]]
 
@@ -76,11 +77,12 @@ def test_a_multi_label_head_uses_the_sigmoid_named_toxic():
     assert classifier.positive_labels == ["Toxic"]
 
 
-def test_half_precision_weights_load_as_float32(tmp_path):
+def test_models_load_in_float32_and_without_kernels_from_the_hub(tmp_path):
     model, tokenizer = tiny_model()
     model.half().save_pretrained(tmp_path)
     tokenizer.save_pretrained(tmp_path)
     assert biasaudit.load(tmp_path).model.dtype == torch.float32
+    assert not load_for_training(str(tmp_path), ["normal", "toxic"], ["toxic"])[0].use_kernels
 
 
 def test_models_that_would_give_random_results_are_refused(encoder, tmp_path):

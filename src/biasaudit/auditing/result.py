@@ -36,7 +36,8 @@ class AuditResult:
 
     def save(self, path: str | PathLike[str]) -> None:
         content = {"format_version": FORMAT_VERSION, **vars(self)}
-        write_atomically(Path(path), json.dumps(content, allow_nan=False, ensure_ascii=False).encode())
+        text = json.dumps(content, allow_nan=False, ensure_ascii=False, default=_plain)
+        write_atomically(Path(path), text.encode())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -64,6 +65,11 @@ class AuditResult:
         from biasaudit.reporting.html import report_html
 
         return report_html(self)
+
+
+def _plain(value: Any) -> Any:
+    """Options and a user's own explainer may hold arrays or paths."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def defined(value: float) -> float | None:

@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Floats
-from biasaudit.models.hardware import fast_linears
+from biasaudit.models.hardware import any_length_attention, fast_linears
 from biasaudit.models.tokens import Encoder
 from biasaudit.progress import track
 
@@ -24,6 +24,8 @@ class FrozenModel:
 
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
         self.model = model.float().eval().requires_grad_(False)
+        # Kernels from the Hub hide the operations that we watch and have rules for.
+        self.model.reset_kernels()
         if self.device.type == "mps":  # It has no float64.
             self.model.cpu()
         self.tokenizer = tokenizer
@@ -45,6 +47,7 @@ class FrozenModel:
             torch.inference_mode(False),
             torch.set_grad_enabled(gradients),
             torch.autocast(self.device.type, enabled=False),
+            any_length_attention(),
             fast_linears(self.device, rough, self._reduced_weights),
         ):
             yield

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 from biasaudit.errors import InputError, first_line
@@ -25,6 +26,11 @@ def has_native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def any_length_attention() -> AbstractContextManager[None]:
+    """Leaves out cuDNN's attention, which builds a new kernel for every shape of batch."""
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
 def fast_linears(device: torch.device, rough: bool, cache: dict[Tensor, Tensor]) -> AbstractContextManager[Any]:

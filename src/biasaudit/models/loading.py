@@ -62,7 +62,7 @@ def load_trained(
     auto_class: Any, name: str, setting: str, device: torch.device
 ) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     """Refuses a model that lacks some of its weights: they would be random, and so would every result."""
-    model, tokenizer, untrained = _from_pretrained(auto_class, name, setting)
+    model, tokenizer, untrained = _from_pretrained(auto_class, str(name), setting)
     if untrained:
         raise InputError(
             f"{name} is not a trained {type(model).__name__}: it has no weights for {listed(sorted(untrained), 2)}. "
@@ -103,8 +103,9 @@ def _from_pretrained(
         raise InputError(f"There is no model folder {name}. Check {setting}.")
     source = str(path) if path.is_dir() else name
     try:
+        # On a GPU, transformers would otherwise download kernels from the Hub and run them.
         model, report = auto_class.from_pretrained(
-            source, dtype=torch.float32, trust_remote_code=False, output_loading_info=True, **config
+            source, dtype=torch.float32, use_kernels=False, trust_remote_code=False, output_loading_info=True, **config
         )
         tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
     except Exception as error:  # The Hub, safetensors and tokenizers each have their own types.

@@ -12,6 +12,7 @@ from transformers import PreTrainedModel
 
 from biasaudit.models.attention import AttentionLayer, watch_attention
 from biasaudit.models.checkpoint import KEY
+from biasaudit.models.hardware import any_length_attention
 from biasaudit.training.batches import Batch
 from biasaudit.training.mitigations import AttentionPeak
 from biasaudit.training.optimisation import Optimiser, PretrainedModule
@@ -42,7 +43,8 @@ class FineTuner(PretrainedModule):
         self.train_metrics, self.validation_metrics = metrics.clone("train/"), metrics.clone("validation/")
 
     def forward(self, batch: Batch) -> Tensor:
-        logits: Tensor = self.model(input_ids=batch.ids, attention_mask=batch.present.long()).logits
+        with any_length_attention():
+            logits: Tensor = self.model(input_ids=batch.ids, attention_mask=batch.present.long()).logits
         return logits.float()
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:

@@ -1,0 +1,51 @@
+"""The tables of docs/explainers.md, from an audit made with audit=full."""
+
+import numpy as np
+from common import comprehensiveness, load_audit, print_table
+
+import biasaudit
+from biasaudit.data.text import Text
+
+THESIS = ("attention", "effective_attention", "hta", "deep_shap", "kernel_shap", "mice", "soc")
+
+
+def main():
+    result, classifier = load_audit(__doc__)
+    samples = [sample for sample in result.samples if not sample["truncated"]]
+    texts = [Text(sample["text"], tuple(map(tuple, sample["spans"]))) for sample in samples]
+    print(f"{len(texts)} texts of {np.mean([len(text.spans) for text in texts]):.0f} words on average\n")
+
+    def scores(name):
+        return [sample["explanations"][name]["scores"] for sample in samples]
+
+    print_table(
+        ["Explainer", "Seconds a text", "Comprehensiveness"],
+        [
+            [
+                f"`{name}`",
+                f"{result.timings[name] / len(result.samples):.2f}",
+                comprehensiveness(classifier, texts, scores(name)),
+            ]
+            for name in result.settings["explainers"]
+        ],
+    )
+
+    def correlation(a, b):
+        key = "correlation/" + "~".join(sorted([a, b]))
+        return "" if a == b else f"{result.metrics[key]:.2f}"
+
+    print_table(["", *THESIS], [[a, *(correlation(a, b) for b in THESIS)] for a in THESIS])
+
+    # Reduced precision is a default only because it moves scores much less than another seed does.
+    few, rows = texts[:4], []
+    for name, options in [("kernel_shap", {}), ("lime", {}), ("soc", {"hierarchy": False})]:
+        rough, exact, reseeded = (
+            np.concatenate([e.scores for e in biasaudit.explain(classifier, few, name, **options, **settings)])
+            for settings in ({}, {"reduced_precision": False}, {"seed": 1})
+        )
+        rows.append([f"`{name}`", *(f"{np.sqrt(np.mean((rough - other) ** 2)):.4f}" for other in (exact, reseeded))])
+    print_table(["Explainer", "RMS change from float32", "RMS change from another seed"], rows)
+
+
+if __name__ == "__main__":
+    main()
