@@ -1,9 +1,11 @@
 """The explainers on real weights, which come from the Hugging Face Hub."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
-from runs import configure
+from runs import ROOT, configure
 
 import biasaudit
 from biasaudit import InputError
@@ -65,3 +67,10 @@ def test_soc_lime_and_a_trained_t5_editor_find_the_planted_word(demo_run, tmp_pa
         assert explanation.scores[1] == explanation.scores.max() > 0
     assert classifier.predict([explanation.details["edits"][0]["text"]])[0, 1] < 0.5
     assert explanation.details["minimality"] <= 2 / 7
+
+
+def test_the_python_manual_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    exec("\n".join(blocks), {})
+    assert {path.name for path in tmp_path.iterdir()} == {"audit.json", "report.html", "hierarchy.png", "attention.png"}

@@ -75,7 +75,7 @@ def test_literal_quotes_in_a_tab_file_swallow_no_rows(tmp_path):
 @pytest.mark.parametrize(
     ("content", "labels", "positive"),
     [
-        ("text,label\na,1.0\nb,0\n", ["1", "0"], ("1",)),
+        ("text,label\na,1.0E+00\nb,0\n", ["1", "0"], ("1",)),
         ("comment;isHate\na;0,5\nb;0.49\n", ["1", "0"], ("1",)),
         ("text,label\na,Not-Hate\nb,not hate\nc,HATE\n", ["not hate", "not hate", "hate"], ("hate",)),
         ("text,label\na,-1\nb,1\n", ["-1", "1"], ()),
@@ -101,7 +101,10 @@ def test_one_is_not_toxic_under_a_heading_that_says_otherwise(tmp_path):
         ("text,label,Label\na,1,0\n", {}, "several columns"),
         ("text,label\na,1\nb, c,0\n", {}, "line 3: 3 cells"),
         ('text,label\n"a\nb",1\n"c,0\nd,1\n', {}, "line 4: a quotation mark"),
-        ("text,label\na,1\nb,\n", {}, "line 3: the label is empty"),
+        ("text,label\na,1\nb,\n", {}, "line 3: '' is not a label"),
+        ("text,label\na,toxic\nb,N/A\n", {}, "line 3: 'N/A' is not a label"),
+        ("text,label\na,1\nb,0\nc,#REF!\n", {}, "line 4: '#REF!' is not a label"),
+        ("text,label\n,1\n,0\n", {}, "column 'text' of .* is empty"),
         ("text,label,split\na,1,tset\n", {}, "line 2: unknown split 'tset'"),
         ("text,label\na,1\n", {"positive_labels": ["hate"]}, "unknown label 'hate'"),
         ("text,label\ncafé,1\n".encode("cp1252"), {}, "data.encoding"),

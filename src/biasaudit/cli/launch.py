@@ -1,5 +1,6 @@
 """Running a command under Hydra, with errors that users can act on."""
 
+import io
 import logging
 import os
 import shlex
@@ -81,6 +82,8 @@ def _check_quoting(arguments: list[str]) -> None:
 
 
 def _tidy_logs() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The summary quotes words that the terminal's encoding may lack.
+        sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("biasaudit")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
     logger.setLevel(logging.INFO)

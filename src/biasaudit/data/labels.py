@@ -1,6 +1,7 @@
 """What a label's name says about toxicity."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from biasaudit.errors import InputError, listed
@@ -15,6 +16,7 @@ _YES_NO = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 
 def plain_name(name: str) -> str:
     """Lower case with no spaces or punctuation, so that `Not-Hate` and `not hate` are one name."""
+    name = unicodedata.normalize("NFKC", name)
     return re.sub(r"(?!^-\d|(?<=\d)\.\d)[\W_]", "", name.strip().casefold()) or name.strip()
 
 

@@ -111,6 +111,8 @@ def _from_json(path: Path, text: str) -> Table:
     def parse(source: str, where: object) -> Any:
         return parse_json(source, where, parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
+    if not text.strip():
+        raise InputError(f"{path} is empty. Check data.path.")
     if text.lstrip().startswith("["):
         records = list(enumerate(parse(text, path), 1))
     else:

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from biasaudit.data.corpus import Corpus
+from biasaudit.data.corpus import UNSPLIT, Corpus
 from biasaudit.data.demo import make_demo
 from biasaudit.data.hatexplain import read_hatexplain
 from biasaudit.data.labels import find_labels
@@ -47,6 +47,8 @@ def read_corpus(settings: DataSettings, *, hold_out: bool = False) -> Corpus:
     if settings.positive_labels is not None:
         positive = find_labels(settings.positive_labels, corpus.labels, "data.positive_labels")
         corpus = replace(corpus, positive_labels=positive)
+    if empty := sum(not example.text.spans for example in corpus.examples(UNSPLIT)):
+        corpus = replace(corpus, notes=(*corpus.notes, f"Rows with an empty text, all kept: {empty:,}."))
     if hold_out:
         corpus = corpus.with_held_out_splits(settings.seed)
     if settings.max_rows is not None:

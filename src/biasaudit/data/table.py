@@ -29,6 +29,8 @@ _SPLIT_NAMES = {
     **dict.fromkeys(["validation", "valid", "val", "dev", "development"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+_NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+(e[-+]?\d+)?\s*", re.IGNORECASE)
+_MISSING = re.compile(r"\s*(#?n/?a|nan|null|\?)?\s*", re.IGNORECASE)
 MAX_CLASSES = 100
 
 
@@ -68,12 +70,9 @@ def read_files(files: dict[str, Path], settings: DataSettings, literal_quotes: b
         label = _required_column(table, "label", settings.label_column)
         identifier = _column(table, "id", settings.id_column)
         split = _column(table, "split", settings.split_column) if file_split == UNSPLIT else None
-        if not table.rows:
-            raise InputError(f"{path} has no rows under its header. Check data.path.")
+        _check_cells(table, text, label)
         prefix = "" if file_split == UNSPLIT else f"{file_split}-"
         for position, (line, cells) in enumerate(table.rows, 1):
-            if not cells[label].strip():
-                raise InputError(f"{path}, line {line}: the label is empty. Label the row or remove it.")
             example = Example(
                 id=(identifier is not None and cells[identifier].strip()) or f"{prefix}{position}",
                 text=Text.split(cells[text].replace("\r\n", "\n").strip()),
@@ -83,10 +82,24 @@ def read_files(files: dict[str, Path], settings: DataSettings, literal_quotes: b
     return _with_clean_labels(splits, table.columns[label])
 
 
+def _check_cells(table: Table, text: int, label: int) -> None:
+    if not table.rows:
+        raise InputError(f"{table.path} has no rows under its header. Check data.path.")
+    if not any(cells[text].strip() for _, cells in table.rows):
+        raise InputError(f"The column {table.columns[text]!r} of {table.path} is empty. Check data.text_column.")
+    # A stray value must not become a class of its own.
+    numeric = sum(bool(_NUMBER.fullmatch(cells[label])) for _, cells in table.rows) > len(table.rows) / 2
+    for line, cells in table.rows:
+        if _MISSING.fullmatch(cells[label]) or (numeric and not _NUMBER.fullmatch(cells[label])):
+            raise InputError(
+                f"{table.path}, line {line}: {cells[label][:40]!r} is not a label. Mend the row or remove it."
+            )
+
+
 def _with_clean_labels(splits: dict[str, list[Example]], column: str) -> Corpus:
     written = sorted({example.label for examples in splits.values() for example in examples})
     notes: tuple[str, ...] = ()
-    if all(re.fullmatch(r"\s*-?\d*[.,]?\d+(e-\d+)?\s*", label, re.IGNORECASE) for label in written):
+    if all(_NUMBER.fullmatch(label) for label in written):
         numbers = {label: float(label.replace(",", ".")) for label in written}
         if all(0 <= number <= 1 for number in numbers.values()) and any(number % 1 for number in numbers.values()):
             numbers = {label: float(number >= 0.5) for label, number in numbers.items()}
