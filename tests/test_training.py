@@ -4,13 +4,14 @@ import torch
 from lightning import LightningModule, Trainer
 from lightning.pytorch.loggers import CSVLogger
 from runs import UNAUDITED, read_json, run_audit, run_train, wandb_history
-from tiny import tiny_model
+from tiny import save, tiny_model
 from transformers import pipeline
 
 import biasaudit
 from biasaudit import InputError
 from biasaudit.callbacks import AuditCallback
 from biasaudit.data.demo import PLANTED_WORD
+from biasaudit.models.head import Head
 from biasaudit.training.batches import Batch, LengthGroupedBatches
 from biasaudit.training.mitigations import AttentionPeak
 from biasaudit.training.module import FineTuner
@@ -109,6 +110,18 @@ def test_last_moves_on_while_best_stays_and_dropout_is_on(encoder, tmp_path, mon
     run_train(encoder, tmp_path, *UNAUDITED, "optimizer.lr=0", "data.max_rows=40")
     assert (checkpoint(tmp_path, "best")["epoch"], checkpoint(tmp_path)["epoch"]) == (0, 2)
     assert modes == {True}
+
+
+def test_a_run_cut_short_by_max_steps_is_still_validated_and_audited(encoder, tmp_path):
+    run_train(encoder, tmp_path, "trainer.max_steps=3", "audit.explainers=[]", "wandb.mode=disabled")
+    assert checkpoint(tmp_path, "best")["global_step"] == 3
+    assert (tmp_path / "audits/epoch_0.json").is_file()
+
+
+def test_a_classifier_with_other_labels_can_be_fine_tuned(tmp_path):
+    start = save(tiny_model(labels="abcde", problem_type="multi_label_classification"), tmp_path / "start")
+    run = run_train(start, tmp_path / "run", "data.max_rows=40", "trainer.max_epochs=1", *UNAUDITED)
+    assert biasaudit.load(run).head == Head(("normal", "toxic"), ("toxic",))
 
 
 def test_results_are_replaced_only_when_asked(encoder, tmp_path):

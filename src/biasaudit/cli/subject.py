@@ -36,10 +36,12 @@ def load_subject(config: Config) -> tuple["TransformerClassifier", Corpus, int]:
 def _training_data(run: dict[str, Any], given: dict[str, Any]) -> Corpus:
     """The data as training read and split it, with the user's changes."""
     changes = {key: value for key, value in given.items() if value != getattr(DataSettings(), key)}
-    corpus = read_corpus(DataSettings(**{**run["data"], **changes}), hold_out=True)
-    if changes.keys() & {"max_rows", "shortcut"} or fingerprint(corpus.examples(UNSPLIT)) == run["data_hash"]:
-        return corpus
-    raise InputError(
-        "These are not the rows and splits that the checkpoint was trained on. "
-        f"To audit them as new data, name them, as in data={corpus.name} data.path=..."
-    )
+    settings = DataSettings(**{**run["data"], **changes})
+    as_trained = replace(settings, max_rows=run["data"]["max_rows"], shortcut=run["data"]["shortcut"])
+    corpus = read_corpus(as_trained, hold_out=True)
+    if fingerprint(corpus.examples(UNSPLIT)) != run["data_hash"]:
+        raise InputError(
+            "These are not the rows and splits that the checkpoint was trained on. "
+            f"To audit them as new data, name them, as in data={corpus.name} data.path=..."
+        )
+    return corpus if settings == as_trained else read_corpus(settings, hold_out=True)

@@ -17,7 +17,8 @@ def trainer_options(options: dict[str, Any]) -> dict[str, Any]:
     options = {key: build(f"trainer.{key}", value) for key, value in options.items()}
     automatic = options["precision"] == "auto"
     try:
-        trial = Trainer(**{**options, **({"precision": "32-true"} if automatic else {})}, logger=False, callbacks=[])
+        trying = {**options, "precision": "32-true"} if automatic else options
+        trial = Trainer(**trying, logger=False, callbacks=[], enable_checkpointing=False, default_root_dir=None)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise InputError(f"Lightning refuses the trainer.* settings: {first_line(error)}.") from error
     if trial.world_size > 1:

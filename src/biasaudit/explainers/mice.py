@@ -43,7 +43,7 @@ class _Search:
         """Whether any of them flips the decision."""
         flipped = False
         for text, probability, decision in zip(candidates, *self.judge(logits), strict=True):
-            if text.spans:
+            if text.spans and text.words != self.task.text.words:
                 self.tried[text] = float(1 - probability if self.decided else probability)
                 if decision != self.decided:
                     self.flips[text.string], flipped = text, True

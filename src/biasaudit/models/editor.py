@@ -34,9 +34,8 @@ class Blanked:
     toxic: bool | None
 
     def prompt(self, labelled: bool) -> str:
-        prefix = (
-            f"label: {'toxic' if self.toxic else 'not toxic'}. input: " if labelled and self.toxic is not None else ""
-        )
+        label = "toxic" if self.toxic else "not toxic"
+        prefix = f"label: {label}. input: " if labelled and self.toxic is not None else ""
         return prefix + self.text.replacing(dict(zip(self.blanks, SENTINELS, strict=False))).string
 
     def answer(self) -> str:
@@ -118,9 +117,8 @@ class Editor(FrozenModel):
         ending = logits[:, [*self._sentinels.tolist(), self.tokenizer.eos_token_id]].logsumexp(1, keepdim=True)
         logits = logits[:, : len(self.tokenizer)].clone()
         logits[:, [*self.tokenizer.all_special_ids, *self._sentinels.tolist()]] = -torch.inf
-        return draw_tokens(logits.scatter(1, closing[:, None], ending), torch.tensor(uniforms)[:, None], TOP_K, TOP_P)[
-            :, 0
-        ]
+        logits.scatter_(1, closing[:, None], ending)
+        return draw_tokens(logits, torch.tensor(uniforms)[:, None], TOP_K, TOP_P)[:, 0]
 
 
 def check_sentinels(tokenizer: PreTrainedTokenizerBase) -> None:

@@ -31,6 +31,11 @@ class PretrainedModule(LightningModule):
         # Dropout then depends on the seed and epoch alone, so a resumed run repeats an unbroken one.
         torch.manual_seed(stable_hash(self.seed, "dropout", self.current_epoch))
 
+    def on_train_batch_end(self, *_: object) -> None:
+        # At max_steps Lightning stops with no validation, and so no best checkpoint, unless it is asked to stop.
+        if self.global_step == self.trainer.max_steps:
+            self.trainer.should_stop = True
+
     def configure_optimizers(self) -> OptimizerLRScheduler:
         # Biases and norms, the one-dimensional parameters, do not decay.
         groups = [
