@@ -36,6 +36,17 @@ def main():
 
     print_table(["", *THESIS], [[a, *(correlation(a, b) for b in THESIS)] for a in THESIS])
 
+    deep = [sample["explanations"]["deep_shap"] for sample in samples]
+    sizes = [(np.abs(own["scores"]).sum(), abs(own["value"] - own["base_value"])) for own in deep]
+    sizes.sort(key=lambda size: size[1] / size[0])
+    rows = [
+        ("most cancelling", sizes[0]),
+        ("next", sizes[1]),
+        ("median", np.median(sizes, 0)),
+        ("most", np.max(sizes, 0)),
+    ]
+    print_table(["deep_shap", "Summed magnitudes", "Change"], [[name, *np.round(size, 3)] for name, size in rows])
+
     # Reduced precision is a default only because it moves scores much less than another seed does.
     few, rows = texts[:4], []
     for name, options in [("kernel_shap", {}), ("lime", {}), ("soc", {"hierarchy": False})]:

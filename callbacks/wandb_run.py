@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import wandb
 from lightning.pytorch.loggers import WandbLogger
@@ -35,7 +35,7 @@ def wandb_logger(folder: Path, mode: str, **options: Any) -> Iterator[WandbLogge
     run = logger.experiment
     if run.offline:
         path = shlex.quote(str(Path(run.dir).parent))
-        log.info("W&B is offline. View the run with `wandb leet %s`, or upload it with `wandb sync %s`.", path, path)
+        log.info("W&B is offline. To view the run: wandb leet %s (to upload it: wandb sync, same folder)", path)
     elif not run.disabled:
         log.info("W&B run: %s", run.url)
     failed = True
@@ -57,6 +57,8 @@ def _start(folder: Path, mode: str, options: dict[str, Any]) -> WandbLogger:
         finish_timeout=120,
     )
     resume = "allow" if mode == "online" else None
-    logger = WandbLogger(save_dir=folder, mode=mode, settings=settings, resume=resume, **options)
-    _ = logger.experiment
-    return logger
+    # Started here because Lightning passes a setting that W&B warns about.
+    run = wandb.init(dir=folder, mode=cast(Any, mode), settings=settings, resume=cast(Any, resume), **options)
+    run.define_metric("trainer/global_step")
+    run.define_metric("*", step_metric="trainer/global_step", step_sync=True)
+    return WandbLogger(save_dir=folder, experiment=run)

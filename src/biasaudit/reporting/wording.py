@@ -27,7 +27,7 @@ def pattern_verdict(result: AuditResult, other: str) -> str:
         "more" if low > 1 else "less" if high < 1 else None for low, high in map(result.intervals.__getitem__, keys)
     )
     if effective != raw:
-        return f"unsettled against {name}, as effective and raw maps disagree"
+        return f"unsettled against {name}: effective and raw maps do not both show it"
     return f"{raw} common in false positives than in {name}" if raw else f"no clear difference from {name}"
 
 
