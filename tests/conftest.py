@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from runs import ROOT, run_train
+from commands import ROOT, run_train
 from tiny import save, tiny_editor, tiny_model
 from transformers import AutoModelForMaskedLM
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import torch
-from runs import read_json
+from commands import read_json
 from sklearn.metrics import accuracy_score, f1_score
 from tiny import DEMO_TEXTS, SIZES, tiny_model
 

@@ -4,7 +4,7 @@ import sys
 import tomllib
 
 import pytest
-from runs import QUICK, ROOT, configure, read_json, run_audit, run_script, wandb_history
+from commands import QUICK, ROOT, configure, read_json, run_audit, run_script, wandb_history
 
 LAYERS = ["data", "models", "explainers", "metrics", "auditing", "reporting", "training", "callbacks", "conf", "cli"]
 

@@ -3,7 +3,7 @@ import re
 
 import numpy as np
 import pytest
-from runs import configure
+from commands import configure
 from torchmetrics.functional.text import edit_distance as character_distance
 
 import biasaudit

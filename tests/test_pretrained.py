@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import torch
-from runs import ROOT, configure
+from commands import ROOT, configure
 
 import biasaudit
 from biasaudit import InputError

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import torch
+from commands import UNAUDITED, read_json, run_audit, run_train, wandb_history
 from lightning import LightningModule, Trainer
 from lightning.pytorch.loggers import CSVLogger
-from runs import UNAUDITED, read_json, run_audit, run_train, wandb_history
 from tiny import save, tiny_model
 from transformers import pipeline
 
