@@ -111,7 +111,7 @@ def hierarchy_figure(words: Sequence[str], explanation: Mapping[str, Any]) -> Fi
     for phrase in phrases:
         start, end, level = phrase["start"], phrase["end"], phrase["level"]
         box = Rectangle((edges[start], level), edges[end] - edges[start], 1, edgecolor="white", linewidth=1.5)
-        box.set_facecolor(colours.cmap(float(colours.norm(phrase["score"]))))
+        box.set_facecolor(colours.cmap(0.5 + float(phrase["score"] / limit) / 2))
         axes.add_artist(box)
         style: dict[str, Any] = {
             "color": "white" if abs(phrase["score"]) > 0.6 * limit else "black",
