@@ -23,7 +23,7 @@ def trainer_options(options: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"Lightning refuses the trainer.* settings: {first_line(error)}.") from error
     if trial.world_size > 1:
         raise InputError("Training runs on one device. Set trainer.devices=1, or name one as in trainer.devices=[1].")
-    if options.get("fast_dev_run") or not trial.limit_val_batches or (trial.check_val_every_n_epoch or 0) != 1:
+    if options.get("fast_dev_run") or not trial.limit_val_batches or trial.check_val_every_n_epoch != 1:
         raise InputError(
             "The best checkpoint is chosen by validation after each epoch. For a quick run, set data.max_rows."
         )

@@ -12,7 +12,7 @@ from biasaudit.arrays import Floats
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, require_range
 from biasaudit.explainers.base import Attribution, Task, check_background
-from biasaudit.explainers.embeddings import embedding_batches, reference_ids
+from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.attention import unfused_attention
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.deep_lift import deep_lift
@@ -68,7 +68,7 @@ def _lift(
     results = {}
     for batch in embedding_batches(model, tasks, pieces):
         with model.running(gradients=True), unfused_attention(model.model):
-            inputs, reference = batch.embed(), batch.embed(lambda row: reference_ids(pieces[row], fillers[row]))
+            inputs, reference = batch.embed(), batch.embed_references(pieces, fillers)
             points = [torch.lerp(reference, inputs, step / steps) for step in range(steps + 1)]
             parts = [deep_lift(batch.log_odds, points[step + 1], points[step]) for step in range(steps)]
         contributions = to_array(torch.stack([part[0].double().sum(-1) for part in parts]).sum(0))

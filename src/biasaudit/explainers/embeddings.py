@@ -1,7 +1,7 @@
 """What the explainers that work on word embeddings share."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,23 +26,26 @@ class EmbeddingBatch:
         """Captum passes `ids` back, repeated to match the points that it runs."""
         return self.target.log_odds(self.model.run_embeddings(self.ids if ids is None else ids, embeddings).logits)
 
-    def embed(self, ids_of_row: Callable[[int], Sequence[int]] | None = None) -> Tensor:
-        ids = self.ids if ids_of_row is None else self.model.tensor([ids_of_row(row) for row in self.rows])
-        return self.model.embed(ids)
+    def embed(self) -> Tensor:
+        return self.model.embed(self.ids)
+
+    def embed_references(self, pieces: Sequence[Pieces], fillers: Sequence[Sequence[int]]) -> Tensor:
+        """Both have an entry for every task, not just this batch's."""
+        return self.model.embed(self.model.tensor([_reference_ids(pieces[row], fillers[row]) for row in self.rows]))
 
 
 def embedding_batches(
-    model: TransformerClassifier, tasks: Sequence[Task], pieces: Sequence[Pieces], share: float = 0.5
+    model: TransformerClassifier, tasks: Sequence[Task], pieces: Sequence[Pieces]
 ) -> Iterator[EmbeddingBatch]:
     by_target = defaultdict(list)
     for row, task in enumerate(tasks):
         by_target[task.target].append(row)
     for target, members in by_target.items():
-        for places, ids in model.batches([pieces[row].ids for row in members], share):
+        for places, ids in model.batches([pieces[row].ids for row in members], share=0.5):
             yield EmbeddingBatch(model, target, [members[place] for place in places], ids)
 
 
-def reference_ids(pieces: Pieces, filler: Sequence[int]) -> list[int]:
+def _reference_ids(pieces: Pieces, filler: Sequence[int]) -> list[int]:
     """The text's length and special tokens, with `filler`, repeated as needed, for its word pieces."""
     ids = np.array(pieces.ids)
     ids[~pieces.special] = np.resize(filler, (~pieces.special).sum())

@@ -1,6 +1,6 @@
 """Gradient × input (Shrikumar et al. 2016)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from captum.attr import InputXGradient, Saliency
@@ -28,12 +28,10 @@ class GradientXInput:
 
 def gradient_norms(classifier: Classifier, tasks: Sequence[Task]) -> list[Floats]:
     """The L1 norm of each word's gradient."""
-    return list(_word_sums(Saliency, classifier, tasks))
+    return _word_sums(Saliency, classifier, tasks)
 
 
-def _word_sums(
-    method: type[InputXGradient | Saliency], classifier: Classifier, tasks: Sequence[Task]
-) -> Iterator[Floats]:
+def _word_sums(method: type[InputXGradient | Saliency], classifier: Classifier, tasks: Sequence[Task]) -> list[Floats]:
     model = require_transformer(classifier, "A gradient")
     pieces = model.encoder.pieces([task.text for task in tasks])
     sums: dict[int, Floats] = {}
@@ -41,4 +39,4 @@ def _word_sums(
         with model.running(gradients=True):
             values: Tensor = method(batch.log_odds).attribute(batch.embed().requires_grad_())
         sums.update(zip(batch.rows, to_array(values.sum(-1)), strict=True))
-    return (text.to_words(sums[row]) for row, text in enumerate(pieces))
+    return [text.to_words(sums[row]) for row, text in enumerate(pieces)]

@@ -8,7 +8,7 @@ from captum.attr import IntegratedGradients as CaptumIntegratedGradients
 
 from biasaudit.errors import require_range
 from biasaudit.explainers.base import Attribution, Task
-from biasaudit.explainers.embeddings import embedding_batches, reference_ids
+from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.frozen import to_array
 from biasaudit.models.transformer import TransformerClassifier, require_transformer
@@ -49,13 +49,10 @@ class IntegratedGradients:
 
     def _integrate(self, model: TransformerClassifier, tasks: Sequence[Task], steps: int) -> dict[int, Attribution]:
         pieces = model.encoder.pieces([task.text for task in tasks])
-        results = {}
+        masks, results = [[model.encoder.mask_id]] * len(tasks), {}
         for batch in embedding_batches(model, tasks, pieces):
             with model.running(gradients=True):
-                inputs, baseline = (
-                    batch.embed(),
-                    batch.embed(lambda row: reference_ids(pieces[row], [model.encoder.mask_id])),
-                )
+                inputs, baseline = batch.embed(), batch.embed_references(pieces, masks)
                 attributions = CaptumIntegratedGradients(batch.log_odds).attribute(
                     inputs,
                     baseline,
