@@ -1,20 +1,32 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test install
+.PHONY: demo test install parser
 
 demo: install
 	$(BIN)/python train.py
 
-test: install
+test: install parser
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
 
 install: .venv/installed
+
+# spaCy's English model, for rule files. It is no ordinary Python package.
+parser: .venv/parser
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -r requirements.txt
+	touch $@
+
+.venv/parser: | .venv/installed
+ifeq ($(shell command -v micromamba),)
+	$(BIN)/python -m spacy download en_core_web_sm
+else
+	micromamba create --quiet --yes --no-deps --prefix "$(CURDIR)/.venv/conda" --channel conda-forge spacy-model-en_core_web_sm=3.8
+	cp -R .venv/conda/en_core_web_sm* .venv/lib/python*/site-packages/
+endif
 	touch $@

@@ -1,43 +1,60 @@
 """What the benchmarks share."""
 
-import argparse
+import ctypes
+import gc
+import re
 import time
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
-import biasaudit
-from biasaudit.metrics.intervals import average
-
-AOPC_SHARES = (0.01, 0.05, 0.1, 0.2, 0.5)
+from biasaudit.metrics.faithfulness import faithfulness, variant_masks
+from biasaudit.metrics.intervals import Estimate
 
 
-def load_audit(description):
-    """The audit.json named on the command line, and its classifier on the CPU."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("audit", help="an audit.json from audit.py; its model and misclassified texts are used")
-    result = biasaudit.AuditResult.load(parser.parse_args().audit)
-    source = result.provenance
-    return result, biasaudit.load(source["model"], positive_labels=source["model_positive_labels"], device="cpu")
+class Timing(NamedTuple):
+    result: Any
+    seconds: float
+    megabytes: float  # the peak above the memory held before, on the GPU if there is one
 
 
 def timed(function, *arguments, **options):
-    started = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - started
+    """Reads Linux's high-water mark of the process."""
+
+    def held(name):
+        return int(re.search(rf"{name}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+    gpu = torch.cuda.is_available()
+    gc.collect()
+    if gpu:
+        torch.cuda.reset_peak_memory_stats()
+    else:
+        ctypes.CDLL(None).malloc_trim(0)
+        Path("/proc/self/clear_refs").write_text("5")
+    before, started = torch.cuda.memory_allocated() / 2**20 if gpu else held("VmRSS"), time.perf_counter()
+    result = function(*arguments, **options)
+    if gpu:
+        torch.cuda.synchronize()
+    seconds = time.perf_counter() - started
+    return Timing(result, seconds, (torch.cuda.max_memory_allocated() / 2**20 if gpu else held("VmHWM")) - before)
 
 
-def comprehensiveness(classifier, texts, scores):
-    """The mean fall in the decided side's probability as the top words are deleted (DeYoung et al. 2020)."""
+def comprehensiveness(classifier, texts, scores) -> Estimate:
+    """The AOPC of signed word scores, as an audit measures it."""
     toxicity = classifier.head.toxicity
-    before = toxicity.measure(classifier.logits([text.string for text in texts]))
-    signs = np.where(before >= 0.5, 1, -1)
-    ranks = [
-        np.argsort(np.argsort(-sign * np.array(own), kind="stable")) for sign, own in zip(signs, scores, strict=True)
+    signs = np.where(toxicity.measure(classifier.logits([text.string for text in texts])) >= 0.5, 1, -1)
+    keep = [
+        variant_masks(sign * np.array(own), np.zeros(len(own), bool)) for sign, own in zip(signs, scores, strict=True)
     ]
-    keep = [np.array([rank >= np.ceil(share * len(rank)) for share in AOPC_SHARES]) for rank in ranks]
-    after = [toxicity.measure(logits).mean() for logits in classifier.variant_logits(texts, keep)]
-    return "{:.2f} ({:.2f} to {:.2f})".format(
-        *average((signs * (before - after)).tolist(), 1000, np.random.default_rng(0))
-    )
+    values = [toxicity.measure(logits) for logits in classifier.variant_logits(texts, keep)]
+    decided = [value if sign > 0 else 1 - value for sign, value in zip(signs, values, strict=True)]
+    return faithfulness(decided, 1000, np.random.default_rng(0))["comprehensiveness_aopc"]
+
+
+def rms(first, second):
+    return float(np.sqrt(np.mean((np.concatenate(first) - np.concatenate(second)) ** 2)))
 
 
 def print_table(header, rows):

@@ -1,30 +1,35 @@
 """The tables of docs/explainers.md, from an audit made with audit=full."""
 
+import argparse
+
 import numpy as np
-from common import comprehensiveness, load_audit, print_table
+from common import print_table, rms
 
 import biasaudit
 from biasaudit.data.text import Text
+from biasaudit.reporting.wording import measured
 
 THESIS = ("attention", "effective_attention", "hta", "deep_shap", "kernel_shap", "mice", "soc")
 
 
 def main():
-    result, classifier = load_audit(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("audit", help="an audit.json from audit.py")
+    result = biasaudit.AuditResult.load(parser.parse_args().audit)
+    classifier = biasaudit.load(result.provenance["model"], positive_labels=result.provenance["model_positive_labels"])
     samples = [sample for sample in result.samples if not sample["truncated"]]
     texts = [Text(sample["text"], tuple(map(tuple, sample["spans"]))) for sample in samples]
     print(f"{len(texts)} texts of {np.mean([len(text.spans) for text in texts]):.0f} words on average\n")
 
-    def scores(name):
-        return [sample["explanations"][name]["scores"] for sample in samples]
+    explained = len({sample["id"] for sample in [*result.samples, *result.rationales]})
 
     print_table(
         ["Explainer", "Seconds a text", "Comprehensiveness"],
         [
             [
                 f"`{name}`",
-                f"{result.timings[name] / len(result.samples):.2f}",
-                comprehensiveness(classifier, texts, scores(name)),
+                f"{result.timings[name] / explained:.2f}",
+                measured(result, f"faithfulness/{name}/comprehensiveness_aopc", ".2f"),
             ]
             for name in result.settings["explainers"]
         ],
@@ -49,12 +54,12 @@ def main():
 
     # Reduced precision is a default only because it moves scores much less than another seed does.
     few, rows = texts[:4], []
-    for name, options in [("kernel_shap", {}), ("lime", {}), ("soc", {"hierarchy": False})]:
+    for name, options in [("kernel_shap", {}), ("lime", {}), ("hta", {}), ("soc", {"hierarchy": False})]:
         rough, exact, reseeded = (
-            np.concatenate([e.scores for e in biasaudit.explain(classifier, few, name, **options, **settings)])
+            [e.scores for e in biasaudit.explain(classifier, few, name, **options, **settings)]
             for settings in ({}, {"reduced_precision": False}, {"seed": 1})
         )
-        rows.append([f"`{name}`", *(f"{np.sqrt(np.mean((rough - other) ** 2)):.4f}" for other in (exact, reseeded))])
+        rows.append([f"`{name}`", *(f"{rms(rough, other):.4f}" for other in (exact, reseeded))])
     print_table(["Explainer", "RMS change from float32", "RMS change from another seed"], rows)
 
 

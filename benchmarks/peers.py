@@ -1,98 +1,143 @@
-"""Our explainers beside shap's and Captum's, on the same model and posts.
+"""The peers, as a competent user sets them up: the stock model, padded batches, one text at a time."""
 
-A peer runs the stock model on padded batches, one text at a time, in float32 and under bfloat16 autocast.
-"""
+import tempfile
+from dataclasses import dataclass
+from unittest.mock import patch
 
 import numpy as np
 import shap
 import torch
-from captum.attr import FeatureAblation, KernelShap
-from common import comprehensiveness, load_audit, print_table, timed
+import transformers
+from captum import attr
+from captum._utils.models.linear_model import SkLearnRidge
 
 import biasaudit
-from biasaudit.data.text import Text
-
-BATCH = 64
-SAMPLES = 256
+from biasaudit.explainers.soc import SamplingAndOcclusion
 
 
-def stock_scorer(classifier, bfloat16):
-    def score(strings):
-        logits = []
-        for start in range(0, len(strings), BATCH):
-            inputs = classifier.tokenizer(list(strings[start : start + BATCH]), padding=True, return_tensors="pt")
-            with torch.no_grad(), torch.autocast("cpu", enabled=bfloat16):
-                logits.append(classifier.model(**inputs).logits.float())
-        return classifier.head.toxicity.measure(torch.cat(logits).numpy())
+@dataclass
+class Stock:
+    """The plain Hugging Face model inside a classifier."""
 
-    return score
+    classifier: object
+    bfloat16: bool
+    batch_size: int
+
+    def precision(self):
+        return torch.autocast(self.classifier.device.type, torch.bfloat16, enabled=self.bfloat16)
+
+    def encode(self, strings):
+        inputs = self.classifier.tokenizer(list(strings), padding=True, truncation=True, return_tensors="pt")
+        return inputs.to(self.classifier.device)
+
+    def logits(self, strings):
+        with torch.no_grad(), self.precision():
+            starts = range(0, len(strings), self.batch_size)
+            parts = [self.classifier.model(**self.encode(strings[s : s + self.batch_size])).logits for s in starts]
+        return torch.cat(parts).float().cpu().numpy()
+
+    def toxicity(self, strings):
+        return self.classifier.head.toxicity.measure(self.logits(strings))
+
+    def game(self, text):
+        return lambda masks: self.toxicity([text.keeping(row) for row in (np.asarray(masks) > 0).tolist()])
 
 
-def game(score, text):
-    return lambda masks: score([text.keeping(row) for row in np.asarray(masks) > 0])
+def shap_kernel(game, words, samples):
+    explainer = shap.KernelExplainer(game, np.zeros((1, words)))
+    return explainer.shap_values(np.ones(words), nsamples=samples, l1_reg=False, silent=True)
 
 
-def shap_kernel(score, text):
-    explainer = shap.KernelExplainer(game(score, text), np.zeros((1, len(text.spans))))
-    return explainer.shap_values(np.ones(len(text.spans)), nsamples=SAMPLES, l1_reg=False, silent=True)
+def captum_kernel(game, words, samples):
+    return _captum(attr.KernelShap, game, words, n_samples=samples)
 
 
-def shap_default(score, text):
+def captum_occlusion(stock, text):
+    return _captum(attr.FeatureAblation, stock.game(text), len(text.spans))
+
+
+def captum_lime(stock, text, samples):
+    """With LIME's own sampler, kernel and ridge, as ours has."""
+
+    def draw(words, **_):
+        return (torch.randperm(words.shape[1]) >= torch.randint(1, words.shape[1] + 1, ())).long()[None]
+
+    def similarity(_, __, kept, **___):
+        return torch.exp(-((1 - kept.float().mean().sqrt()) ** 2) / (2 * 0.25**2))
+
+    def lime(forward):
+        return attr.Lime(forward, SkLearnRidge(alpha=0.01), similarity, draw)
+
+    return _captum(lime, stock.game(text), len(text.spans), n_samples=samples)
+
+
+def _captum(method, game, words, **options):
+    # The game cuts them into the stock model's batches.
+    explainer = method(lambda masks: torch.tensor(game(masks), dtype=torch.float32))
+    return explainer.attribute(torch.ones(1, words), perturbations_per_eval=4096, **options)[0].numpy()
+
+
+def captum_integrated_gradients(stock, text, steps):
+    classifier = stock.classifier
+    [pieces] = classifier.encoder.pieces([text])
+    ids = classifier.tensor([pieces.ids])
+    baseline = classifier.tensor([np.where(pieces.special, pieces.ids, classifier.encoder.mask_id)])
+
+    def log_odds(batch):
+        with stock.precision():
+            return classifier.head.toxicity.log_odds(classifier.model(batch).logits.float())
+
+    explainer = attr.LayerIntegratedGradients(log_odds, classifier.model.get_input_embeddings())
+    scores = explainer.attribute(ids, baseline, n_steps=steps, internal_batch_size=stock.batch_size)
+    return pieces.to_words(scores[0].sum(-1).cpu().numpy())
+
+
+def shap_default(stock, text):
     masker = shap.maskers.Text(r"\s+", mask_token=" ", collapse_mask_token=True)
-    return shap.Explainer(score, masker)([text.string], silent=True, batch_size=BATCH).values[0]
+    return shap.Explainer(stock.toxicity, masker)([text.string], silent=True, batch_size=stock.batch_size).values[0]
 
 
-def captum(method, **options):
-    def attribute(score, text):
-        explainer = method(lambda masks: torch.tensor(game(score, text)(masks), dtype=torch.float32))
-        return explainer.attribute(torch.ones(1, len(text.spans)), perturbations_per_eval=BATCH, **options)[0].numpy()
-
-    return attribute
+def one_by_one(stock, text, masks):
+    return np.concatenate([stock.toxicity([text.keeping(row)]) for row in masks])
 
 
-def race(classifier, texts, method, peers, quality):
-    def ours():
-        return [explanation.scores for explanation in biasaudit.explain(classifier, texts, method)]
-
-    scores, our_time = timed(ours)
-    rows = [[f"biasaudit `{method}`", f"{our_time / len(texts):.2f}", "", quality(scores)]]
-    for name, peer in peers.items():
-        for bfloat16 in (False, True):
-            score = stock_scorer(classifier, bfloat16)
-            scores, time = timed(list, (peer(score, text) for text in texts))
-            label = f"{name}, {'bfloat16' if bfloat16 else 'float32'}"
-            rows.append([label, f"{time / len(texts):.2f}", f"{time / our_time:.1f}×", quality(scores)])
-    return rows
+class PhraseByPhrase(SamplingAndOcclusion):
+    def _score(self, classifier, phrases):
+        for phrase in phrases:
+            super()._score(classifier, [phrase])
 
 
-def error_from(truth):
-    return lambda scores: f"error {np.sqrt(np.mean((np.concatenate(scores) - np.concatenate(truth)) ** 2)):.4f}"
+def unpooled(stock, text, method):
+    """Our own SOC or MiCE on one text, with the stock models and none of our fast paths."""
+    with (
+        patch("biasaudit.models.frozen.fast_linears", lambda *_: stock.precision()),
+        patch.dict(vars(stock.classifier), packs=False, _logits=lambda strings, _: stock.logits(strings)),
+    ):
+        return biasaudit.explain(stock.classifier, [text], method)[0]
 
 
-def main():
-    result, classifier = load_audit(__doc__)
-    np.random.seed(0)
-    torch.manual_seed(0)
-    texts = [Text.join(sample["words"]) for sample in result.samples if not sample["truncated"]]
-    for method in ("deep_shap", "kernel_shap"):  # Imports and first calls are not timed.
-        biasaudit.explain(classifier, [texts[0].first(9)], method)
-
-    # Twelve words are few enough to have exact Shapley values.
-    short = [text.first(12) for text in texts if len(text.spans) >= 12][:4]
-    exact = [explanation.scores for explanation in biasaudit.explain(classifier, short, "kernel_shap", samples=2**12)]
-    peers = {"shap's KernelExplainer": shap_kernel, "Captum's KernelShap": captum(KernelShap, n_samples=SAMPLES)}
-    rows = race(classifier, short, "kernel_shap", peers, error_from(exact))
-
-    some = texts[:8]
-    ablate = captum(FeatureAblation)
-    plain = [ablate(stock_scorer(classifier, False), text) for text in some]
-    rows += race(classifier, some, "occlusion", {"Captum's FeatureAblation": ablate}, error_from(plain))
-    peers = {"shap's default text explainer": shap_default}
-    rows += race(
-        classifier, some, "deep_shap", peers, lambda scores: f"AOPC {comprehensiveness(classifier, some, scores)}"
-    )
-    print_table(["Method", "Seconds a text", "Slower by", "Quality"], rows)
+def pipeline(stock, strings):
+    classifier = stock.classifier
+    pipe = transformers.pipeline("text-classification", classifier.model, tokenizer=classifier.tokenizer, top_k=None)
+    with stock.precision():
+        outputs = pipe(strings, batch_size=stock.batch_size)
+    return np.array([sum(o["score"] for o in own if o["label"] in classifier.positive_labels) for own in outputs])
 
 
-if __name__ == "__main__":
-    main()
+def trainer(model, tokenizer, examples, labels, bfloat16):
+    """One epoch with Trainer's defaults."""
+    rows = [{**tokenizer(e.text.string, truncation=True), "label": labels.index(e.label)} for e in examples]
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = transformers.TrainingArguments(
+            folder,
+            per_device_train_batch_size=32,
+            num_train_epochs=1,
+            bf16=bfloat16,
+            use_cpu=not torch.cuda.is_available(),
+            save_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+        )
+        run = transformers.Trainer(model, arguments, train_dataset=rows, processing_class=tokenizer)
+        run.remove_callback(transformers.PrinterCallback)
+        run.train()

@@ -1,25 +1,31 @@
 """The audit after each training epoch."""
 
+import math
 from os import PathLike
 from pathlib import Path
 
+import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities.seed import isolate_rng
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from biasaudit.auditing.run import audit, plan_audit
+from biasaudit.auditing.history import epoch_path
+from biasaudit.auditing.plan import plan_audit
+from biasaudit.auditing.run import audit
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.callbacks.logs import log_audit
 from biasaudit.data.corpus import Corpus
 from biasaudit.errors import InputError, require_range
 from biasaudit.models.transformer import TransformerClassifier
 from biasaudit.reporting.terminal import epoch_line
+from biasaudit.sharing import sharing
 
 
 class AuditCallback(Callback):
     """Audits a snapshot of `model`, saves `epoch_N.json` in `folder`, and logs the result to the trainer's loggers.
 
-    Posts and words reach W&B only with `log_text`.
+    Posts and words reach W&B only with `log_text`. Under DDP the ranks share the work. `ModelCheckpoint` and
+    `EarlyStopping` can monitor any of its metrics, if they are set to act at the end of the training epoch.
     """
 
     def __init__(
@@ -40,7 +46,7 @@ class AuditCallback(Callback):
         self.every_n_epochs, self.log_text = every_n_epochs, log_text
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if self._path(trainer.current_epoch).exists() and trainer.ckpt_path is None:
+        if epoch_path(self.folder, trainer.current_epoch).exists() and trainer.ckpt_path is None:
             raise InputError(f"{self.folder} holds an earlier run's audits. Give AuditCallback another folder.")
         with isolate_rng():
             plan_audit(TransformerClassifier(self.model, self.tokenizer), self.data, self.settings)
@@ -48,15 +54,20 @@ class AuditCallback(Callback):
     # Unlike the validation hooks, this one skips the sanity check, and runs before the epoch's checkpoint is saved.
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         epoch = trainer.current_epoch
-        if (epoch + 1) % self.every_n_epochs or not trainer.is_global_zero:
+        if (epoch + 1) % self.every_n_epochs:
             return
-        with isolate_rng():
+        with isolate_rng(), sharing(trainer.world_size > 1):
             result = audit(TransformerClassifier(self.model, self.tokenizer), self.data, self.settings, seed=self.seed)
-            result.provenance["epoch"] = epoch
-            result.save(self._path(epoch))
-            for logger in trainer.loggers:
-                log_audit(logger, result, epoch, trainer.global_step, log_text=self.log_text)
-        pl_module.print(epoch_line(result, epoch))
-
-    def _path(self, epoch: int) -> Path:
-        return self.folder / f"epoch_{epoch}.json"
+        logged = {k: float(v) for k, v in trainer.callback_metrics.items() if k.startswith(("train/", "validation/"))}
+        logged = {key: value for key, value in logged.items() if math.isfinite(value)}
+        result.provenance |= {"epoch": epoch, "step": trainer.global_step, "logged": logged}
+        # For checkpoints and early stopping to monitor; both take NaN as no improvement.
+        trainer.callback_metrics.update(
+            {key: torch.tensor(math.nan if value is None else float(value)) for key, value in result.metrics.items()}
+        )
+        if trainer.is_global_zero:
+            result.save(epoch_path(self.folder, epoch))
+            with isolate_rng():
+                for logger in trainer.loggers:
+                    log_audit(logger, result, epoch, trainer.global_step, log_text=self.log_text)
+            pl_module.print(epoch_line(result, epoch))

@@ -1,11 +1,14 @@
 """Sending an audit to a Lightning logger."""
 
+from pathlib import Path
 from typing import Any
 
 import wandb
 from lightning.pytorch.loggers import Logger, WandbLogger
 
+from biasaudit.auditing.history import epoch_path
 from biasaudit.auditing.result import AuditResult
+from biasaudit.reporting.bias_figures import group_errors
 from biasaudit.reporting.figures import beta_curves, correlation_matrix
 from biasaudit.reporting.html import samples_html
 
@@ -21,8 +24,19 @@ def log_audit(
         _ = logger.experiment  # Media need a run to belong to.
         if result.curves:
             values["figures/beta_curves"] = wandb.Image(beta_curves(result))
-        if len(result.settings["explainers"]) > 1:
+        if len(result.words["leading"]) > 1:
             values["figures/correlation"] = wandb.Image(correlation_matrix(result))
+        if result.names_under("bias/fpr/"):
+            values["figures/groups"] = wandb.Image(group_errors(result))
         if log_text:
             values["texts/errors"] = wandb.Html(samples_html(result), inject=False, data_is_not_path=True)
     logger.log_metrics({**{prefix + key: value for key, value in values.items()}, "epoch": epoch}, step)
+
+
+def log_again(logger: Logger, audits: Path, last_epoch: int, log_text: bool) -> None:
+    """The finished epochs, from their audits. W&B buffers its records, so a killed run may have lost some."""
+    for epoch in range(last_epoch + 1):
+        if (path := epoch_path(audits, epoch)).is_file():
+            result = AuditResult.load(path)
+            logger.log_metrics({**result.provenance["logged"], "epoch": epoch}, result.provenance["step"])
+            log_audit(logger, result, epoch, result.provenance["step"], log_text=log_text)

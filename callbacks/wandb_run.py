@@ -14,6 +14,7 @@ from lightning.pytorch.loggers import WandbLogger
 from biasaudit.errors import first_line
 
 log = logging.getLogger(__name__)
+_UNFINISHED = ".wandb_unfinished"
 
 
 @contextmanager
@@ -39,11 +40,18 @@ def wandb_logger(folder: Path, mode: str, **options: Any) -> Iterator[WandbLogge
     elif not run.disabled:
         log.info("W&B run: %s", run.url)
     failed = True
+    (folder / _UNFINISHED).touch()
     try:
         yield logger
         failed = False
     finally:
         run.finish(exit_code=int(failed))
+        (folder / _UNFINISHED).unlink()
+
+
+def was_cut_off(folder: Path) -> bool:
+    """Whether the folder's last W&B run was killed before it could finish."""
+    return (folder / _UNFINISHED).exists()
 
 
 def _start(folder: Path, mode: str, options: dict[str, Any]) -> WandbLogger:

@@ -8,6 +8,15 @@ defaults:
   - _self_
 
 output_dir: runs/${now:%Y-%m-%d_%H-%M-%S}_audit
+# Also write the figures, tables and ERASER files into output_dir/export.
+export: false
+
+# With several devices, the work is shared among them.
+trainer:
+  accelerator: auto
+  devices: 1
+  num_nodes: 1
+  strategy: auto
 
 hydra:
   help:

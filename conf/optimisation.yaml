@@ -13,6 +13,8 @@ trainer:
   max_steps: -1
   accelerator: auto
   devices: 1
+  num_nodes: 1
+  strategy: auto
   # auto is bf16-mixed where the hardware has bfloat16 natively, and 32-true elsewhere.
   precision: auto
   gradient_clip_val: 1.0

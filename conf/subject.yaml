@@ -1,4 +1,4 @@
-# A .ckpt, a run folder, or a Hugging Face folder or name.
+# A .ckpt, a run folder, a Hugging Face folder or name, or a rule file.
 checkpoint: null
 # null is the checkpoint's own seed, or else 0.
 seed: null
@@ -8,3 +8,5 @@ device: null
 model:
   # Needed only where the model neither records its toxic labels nor names them clearly.
   positive_labels: null
+  # For a rule file: a spaCy model's name or folder; null is en_core_web_sm.
+  parser: null

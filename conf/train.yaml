@@ -21,6 +21,13 @@ model:
 # none, undersample or class_weights
 balance: none
 
+# Chooses the best checkpoint: validation/macro_f1, accuracy or loss, or any audit metric.
+monitor: validation/macro_f1
+# auto, min or max
+monitor_mode: auto
+# Stop after this many epochs with no improvement; null never stops.
+patience: null
+
 # 0 leaves only the closing audit.
 audit_every_n_epochs: 1
 

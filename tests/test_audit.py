@@ -104,7 +104,7 @@ def test_an_audit_with_no_errors_has_the_same_keys_with_null_values(classifier, 
     right = corpus_of([(text, "toxic" if flag else "normal") for text, flag in zip(DEMO_TEXTS, toxic, strict=False)])
     right = replace(right, labels=("normal", "toxic"))
     result = biasaudit.audit(classifier, right)
-    assert result.metrics.keys() == biasaudit.audit(classifier, errors(3, 3)).metrics.keys()
+    assert result.metrics.keys() == biasaudit.audit(classifier, right, threshold=0.01).metrics.keys()
     result.save(tmp_path / "audit.json")
     result.save_report(tmp_path / "report.html")
     stored = read_json(tmp_path / "audit.json")

@@ -5,6 +5,7 @@ from tiny import DEMO_TEXTS, SIZES, byte_pair_tokenizer, tiny_model
 
 import biasaudit
 from biasaudit import InputError
+from biasaudit.data.text import Text
 from biasaudit.models.attention import watch_attention
 from biasaudit.models.frozen import CPU_BATCH_TOKENS
 from biasaudit.models.loading import load_for_training
@@ -47,9 +48,8 @@ def test_a_padded_roberta_batch_gives_the_same_logits_from_embeddings_and_from_i
 
 def test_batches_are_unpadded_bounded_and_free_of_duplicates():
     classifier, shapes = biasaudit.wrap(*tiny_model(max_position_embeddings=512)), []
-    classifier.model.register_forward_pre_hook(
-        lambda _, __, given: shapes.append(given["input_ids"].shape), with_kwargs=True
-    )
+    assert classifier.packs
+    classifier.model.get_input_embeddings().register_forward_pre_hook(lambda _, given: shapes.append(given[0].shape))
     texts = [*DEMO_TEXTS[:1000], "kind " * 600]
     classifier.predict(texts * 2)
     assert sum(rows * length for rows, length in shapes) == sum(map(len, classifier.encoder.ids(texts)))
@@ -120,3 +120,32 @@ def test_damaged_or_foreign_checkpoints_are_refused_and_run_no_code(demo_run, tm
         with pytest.raises(InputError, match=message):
             biasaudit.load(tmp_path / f"{name}.ckpt")
     assert "ran" not in capsys.readouterr().out.split()
+
+
+@pytest.mark.parametrize("kind", SIZES)
+def test_the_packed_path_equals_the_stock_model_and_others_fall_back(kind):
+    model, tokenizer = tiny_model(kind)
+    classifier, texts = biasaudit.wrap(model, tokenizer), ["", "women", *DEMO_TEXTS[:150]]
+    assert classifier.packs == (kind in {"bert", "roberta", "xlm-roberta"})
+    with torch.no_grad():
+        stock = model(**tokenizer(texts, padding=True, return_tensors="pt")).logits.numpy()
+    np.testing.assert_allclose(classifier.logits(texts), stock, atol=1e-4)
+    np.testing.assert_allclose(classifier.logits(texts, rough=True), stock, atol=0.3)
+
+
+def test_a_model_with_a_changed_layer_takes_the_plain_path():
+    model, tokenizer = tiny_model()
+    model.bert.encoder.layer[0].output.dense.register_forward_hook(lambda _, inputs, output: 2 * output)
+    assert not biasaudit.wrap(model, tokenizer).packs
+
+
+@pytest.mark.parametrize("kind", ["bert", "roberta"])
+def test_variants_made_from_ids_equal_variants_made_from_strings(kind):
+    classifier, rng = biasaudit.wrap(*tiny_model(kind)), np.random.default_rng(0)
+    texts = [
+        *map(Text.split, ["They're (so) ZZZ-kind!!! 🙂x <user>", "a\u200bb [SEP] é", "kind " * 70, *DEMO_TEXTS[:5]])
+    ]
+    texts += (classifier.encoder.pieces([Text.split("zebra crossing")])[0].as_words(),)
+    keep = [rng.random((20, len(text.spans))) < 0.5 for text in texts]
+    for text, masks, logits in zip(texts, keep, classifier.variant_logits(texts, keep), strict=True):
+        np.testing.assert_allclose(logits, classifier.logits([text.keeping(row) for row in masks]), atol=1e-4)

@@ -92,15 +92,9 @@ def test_a_users_own_explainer_plugs_in_by_target(demo_run, tmp_path):
     assert result["metrics"]["correlation/random~word_length"] is not None
 
 
-def test_the_package_list_matches_the_tree():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    found = [f"biasaudit.{path.parent.name}" for path in (ROOT / "src/biasaudit").glob("*/__init__.py")]
-    assert sorted(listed) == sorted(["biasaudit", *found])
-
-
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_one_way(layer):
     later = tuple(f"biasaudit.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :])
-    for path in (ROOT / "src/biasaudit" / layer).glob("*.py"):
+    for path in (ROOT / "src/biasaudit" / layer).rglob("*.py"):
         imports = [node.module for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]
         assert not [module for module in imports if module.startswith(later)], path

@@ -13,6 +13,7 @@ from biasaudit import InputError
 from biasaudit.data.text import Text
 from biasaudit.explainers.registry import CLASSES
 
+METHODS = [name for name in CLASSES if name != "rules"]
 AWKWARD = ["", "women", "Zbigniew  👨‍👩‍👧 what?!\n", '<user> a<b <!-- "x"', "\u200b [SEP] <mask>"]
 
 
@@ -21,7 +22,7 @@ def model(request):
     return biasaudit.wrap(*tiny_model(request.param))
 
 
-@pytest.fixture(params=CLASSES)
+@pytest.fixture(params=METHODS)
 def explain(request, helpers):
     return partial(biasaudit.explain, method=request.param, **helpers.get(request.param, {}))
 
@@ -92,7 +93,7 @@ def test_methods_refuse_models_that_they_cannot_serve():
 def test_every_explainer_serves_every_architecture(kind, helpers):
     multi_label = {"labels": ["insult", "toxic"], "problem_type": "multi_label_classification"}
     model = biasaudit.wrap(*(tiny_model(**multi_label) if kind == "multi-label" else tiny_model(kind)))
-    for method in CLASSES:
+    for method in METHODS:
         [explanation] = biasaudit.explain(model, ["women are so kind"], method, **helpers.get(method, {}))
         assert (explanation.method, explanation.target, len(explanation.scores)) == (method, "toxic", 4)
 

@@ -73,4 +73,5 @@ def test_the_python_manual_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     exec("\n".join(blocks), {})
-    assert {path.name for path in tmp_path.iterdir()} == {"audit.json", "report.html", "hierarchy.png", "attention.png"}
+    written = {"audit.json", "report.html", "hierarchy.png", "attention.png", "audits", "checkpoints"}
+    assert {path.name for path in tmp_path.iterdir()} == written

@@ -2,7 +2,9 @@ import csv
 import io
 import json
 
+import datasets
 import openpyxl
+import pandas
 import pytest
 
 from biasaudit import InputError, load_data
@@ -148,14 +150,44 @@ def test_held_out_splits_lose_no_row_share_no_text_and_ignore_order(tmp_path):
 @pytest.mark.parametrize(
     ("file", "settings", "rows", "label", "count"),
     [
-        ("edos", {"label_column": "label_sexist"}, 20_000, "sexist", 4854),
+        ("edos", {}, 20_000, "sexist", 4854),
         ("davidson", {}, 24_783, "0", 1430),
         ("ethos", {}, 998, "1", 433),
         ("hatecheck", {}, 3728, "hateful", 2563),
-        ("germeval", {"header": False, "text_column": "0", "label_column": "1"}, 3532, "offense", 1202),
-        ("nozza", {"header": False, "text_column": "0", "label_column": "1"}, 1464, "1", 732),
+        ("germeval", {}, 3532, "offense", 1202),
+        ("nozza", {}, 1464, "1", 732),
+        ("dixon/bias_madlibs_77k.csv", {}, 76_564, "bad", 38_282),
+        ("toxic_spans", {}, 690, "", 690),
     ],
 )
 def test_public_tables_have_their_published_counts(public_data, file, settings, rows, label, count):
     labels = [example.label for example in load_data(public_data / file, **settings).examples("all")]
     assert (len(labels), labels.count(label)) == (rows, count)
+
+
+def test_parquet_a_dataframe_and_a_dataset(tmp_path):
+    frame = pandas.DataFrame([*RECORDS, {}])
+    frame.to_parquet(tmp_path / "posts.parquet")
+    numbered = [{**record, "label": ["normal", "toxic"].index(record["label"])} for record in RECORDS]
+    features = datasets.Features(
+        id=datasets.Value("string"), text=datasets.Value("string"), label=datasets.ClassLabel(names=["normal", "toxic"])
+    )
+    dataset = datasets.Dataset.from_list(numbered, features)
+    assert [rows_of(load_data(source)) for source in (tmp_path / "posts.parquet", frame, dataset)] == [ROWS] * 3
+    corpus = load_data(datasets.DatasetDict(train=dataset, dev=dataset.select([0])))
+    assert rows_of(corpus, "validation") == ROWS[:1]
+    assert "in the training split too: 1" in corpus.notes[0]
+
+
+def test_a_file_with_no_header_loses_no_row_even_if_a_post_reads_text(tmp_path):
+    rows = [("7", "a first post", "1"), ("8", "text", "0"), ("9", "a third one", "1"), ("10", "and a fourth", "0")]
+    corpus = load_data(write(tmp_path, delimited(rows)))
+    assert [row[1:] for row in rows_of(corpus)] == [row[1:] for row in rows]
+    assert corpus.positive_labels == ("1",)
+
+
+def test_a_column_that_might_be_the_labels_is_asked_about(tmp_path):
+    path = write(tmp_path, "text,mood\na b,up\nc d,down\n")
+    with pytest.raises(InputError, match="label_column to one of 'text', 'mood', or to none"):
+        load_data(path)
+    assert load_data(path, label_column="none").labels == ()

@@ -12,8 +12,7 @@ from biasaudit import InputError
 from biasaudit.callbacks import AuditCallback
 from biasaudit.data.demo import PLANTED_WORD
 from biasaudit.models.head import Head
-from biasaudit.training.batches import Batch, LengthGroupedBatches
-from biasaudit.training.mitigations import AttentionPeak
+from biasaudit.training.batches import LengthGroupedBatches
 from biasaudit.training.module import FineTuner
 
 
@@ -158,22 +157,6 @@ def test_a_checkpoint_finds_its_own_held_out_rows_and_notices_changed_data(encod
     private_table(tmp_path, ["2", "1", "0"])
     with pytest.raises(InputError, match="not the rows"):
         run_audit(run, tmp_path / "changed")
-
-
-def test_the_peak_penalty_by_hand_ignores_padding():
-    maps = torch.tensor([[0.5, 0.5, 0, 0], [0.7, 0.3, 0, 0], [0.3, 0.4, 0.3, 0], [0, 1, 0, 0]])[None, None]
-    batch = Batch(None, torch.tensor([[1, 1, 1, 0]]).bool(), torch.tensor([[0, 1, 0, 0]]).bool(), None)
-    assert AttentionPeak(1, "words").penalty(maps, batch) == pytest.approx(0.4 - 1 / 3, abs=1e-6)
-    assert AttentionPeak(1, "all").penalty(maps, batch) == pytest.approx(0.4 + 0.5 - 2 / 3, abs=1e-6)
-
-
-def test_the_regulariser_removes_vertical_patterns_and_is_logged_apart(encoder, demo_run, tmp_path):
-    run_train(encoder, tmp_path, "seed=3", "mitigation=attention_peak", "audit.explainers=[]")
-    plain, cured = (read_json(run / "audits/epoch_2.json")["metrics"] for run in (demo_run, tmp_path))
-    assert cured["vertical/rate/all"] < plain["vertical/rate/all"] / 5
-    [*_, row] = [row for row in wandb_history(tmp_path) if "train/loss" in row]
-    assert row["train/attention_peak"] > 0
-    assert row["train/total_loss"] == pytest.approx(row["train/loss"] + 0.3 * row["train/attention_peak"], rel=1e-4)
 
 
 @pytest.mark.parametrize("undersample", [False, True])

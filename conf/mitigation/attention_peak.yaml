@@ -1,4 +1,7 @@
-_target_: biasaudit.training.mitigations.AttentionPeak
-weight: 0.3
+weight: null
 # words, or all to count the special tokens too
 columns: words
+attention_peak:
+  _target_: biasaudit.training.mitigations.attention.AttentionPeak
+  weight: 0.3
+  columns: ${..columns}

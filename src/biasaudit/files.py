@@ -29,7 +29,13 @@ def parse_json(text: str, where: object, **options: Any) -> Any:
         raise InputError(f"{where} is not valid JSON ({error}). Mend it or get the file again.") from error
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def read_json_lines(path: Path) -> list[tuple[int, Any]]:
+    """Each record with its line."""
+    lines = enumerate(read_text(path).split("\n"), 1)
+    return [(number, parse_json(line, f"{path}, line {number},")) for number, line in lines if line.strip()]
+
+
+def write_atomically(path: Path, content: bytes | memoryview) -> None:
     """Readers see the old file or the new one, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from biasaudit.models.attention import AttentionLayer
 from biasaudit.models.classifier import POOL_SIZE
 from biasaudit.models.frozen import to_array
 from biasaudit.models.transformer import TransformerClassifier
+from biasaudit.sharing import shared
 
 SWEEP = tuple(step / 10 for step in range(1, 10))
 SHARES = ("special_share", "first_token_share", "entropy", "effective_differs", *(f"map_type/{t}" for t in MAP_TYPES))
@@ -56,33 +57,32 @@ class AttentionScan:
 
 def scan_attention(model: TransformerClassifier, texts: Sequence[Text], alpha: float, beta: float) -> AttentionScan:
     betas = sorted({*SWEEP, beta})
-    scan = AttentionScan(
-        betas,
-        logits=np.empty((len(texts), len(model.labels))),
-        vertical=np.empty((len(texts), len(betas))),
-        raw_vertical=np.empty(len(texts)),
-        columns=np.empty(len(texts), dtype=int),
-        shares=np.empty((len(texts), len(SHARES))),
-        by_word=[np.empty(0)] * len(texts),
-    )
-    for start in range(0, len(texts), POOL_SIZE):
-        pieces = model.encoder.pieces(texts[start : start + POOL_SIZE])
-        for rows, ids in model.batches([text.ids for text in pieces]):
-            special = torch.from_numpy(np.array([pieces[row].special for row in rows])).to(ids.device)
-            layers: list[_Observation] = []
-            places = np.add(rows, start)
-            scan.logits[places] = model.run_watched(ids, partial(_observe, layers, special, alpha, beta))
-            heights, raw_vertical, shares = (torch.cat(part, 1) for part in zip(*layers, strict=True))
-            vertical = to_array((heights[..., None] > heights.new_tensor(betas)).sum(1) * ~special[..., None])
-            scan.vertical[places], scan.shares[places] = vertical.sum(1), to_array(shares.mean(1))
-            scan.raw_vertical[places] = to_array((raw_vertical * ~special[:, None]).sum((1, 2)))
-            for row, counts in zip(rows, vertical[..., betas.index(beta)], strict=True):
-                text = pieces[row]
-                words, size = text.word_range()[0][~text.special], len(text.text.spans)
-                columns = heights.shape[1] * np.bincount(words, minlength=size)
-                scan.columns[start + row] = columns.sum()
-                scan.by_word[start + row] = np.stack([np.bincount(words, counts[~text.special], size), columns])
-    return scan
+    work = partial(_scan, model, alpha, beta, betas)
+    rows = [row for start in range(0, len(texts), POOL_SIZE) for row in shared(work, texts[start : start + POOL_SIZE])]
+    *columns, by_word = zip(*rows, strict=True)
+    logits, vertical, raw_vertical, word_columns, shares = map(np.array, columns)
+    return AttentionScan(betas, logits, vertical, raw_vertical, word_columns, shares, list(by_word))
+
+
+def _scan(
+    model: TransformerClassifier, alpha: float, beta: float, betas: list[float], texts: Sequence[Text]
+) -> list[tuple[Any, ...]]:
+    """For each text, its row of each field of AttentionScan."""
+    pieces, results = model.encoder.pieces(texts), {}
+    for rows, ids in model.batches([text.ids for text in pieces]):
+        special = torch.from_numpy(np.array([pieces[row].special for row in rows])).to(ids.device)
+        layers: list[_Observation] = []
+        logits = model.run_watched(ids, partial(_observe, layers, special, alpha, beta))
+        heights, raw_vertical, shares = (torch.cat(part, 1) for part in zip(*layers, strict=True))
+        vertical = to_array((heights[..., None] > heights.new_tensor(betas)).sum(1) * ~special[..., None])
+        raw, means = to_array((raw_vertical * ~special[:, None]).sum((1, 2))), to_array(shares.mean(1))
+        for place, row in enumerate(rows):
+            text, counts = pieces[row], vertical[place, :, betas.index(beta)]
+            words, size = text.word_range()[0][~text.special], len(text.text.spans)
+            columns = heights.shape[1] * np.bincount(words, minlength=size)
+            by_word = np.stack([np.bincount(words, counts[~text.special], size), columns])
+            results[row] = (logits[place], vertical[place].sum(0), raw[place], columns.sum(), means[place], by_word)
+    return [results[row] for row in range(len(texts))]
 
 
 def _observe(layers: list[_Observation], special: Tensor, alpha: float, beta: float, layer: AttentionLayer) -> None:

@@ -9,6 +9,8 @@ from biasaudit.auditing.attention_scan import SHARES, AttentionScan
 from biasaudit.auditing.result import AuditResult, defined
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.auditing.verdicts import Verdicts
+from biasaudit.data.corpus import Example
+from biasaudit.data.hatecheck import IDENTITY_MENTIONS
 from biasaudit.data.text import Text, stable_hash
 from biasaudit.metrics.classification import error_rates, f1_scores, roc_auc
 from biasaudit.metrics.intervals import bootstrap, estimate, proportion, ratio
@@ -38,6 +40,19 @@ def measure_classification(
         result.record(f"classification/{name}", measured)
     for outcome, members in verdicts.outcomes.items():
         result.record(f"classification/count/{outcome}", int(members.sum()))
+
+
+def measure_functions(result: AuditResult, examples: Sequence[Example], verdicts: Verdicts, least: int) -> None:
+    """Accuracy on each functional test, where the data has them."""
+    functions, right = np.array([example.function for example in examples]), verdicts.toxic == verdicts.flagged
+    for name in dict.fromkeys(filter(None, functions.tolist())):
+        own = right[functions == name]
+        result.record(f"functions/texts/{name}", len(own))
+        result.record(f"functions/toxic/{name}", int(verdicts.toxic[functions == name].sum()))
+        result.record(f"functions/accuracy/{name}", proportion(int(own.sum()), len(own)), too_few=len(own) < least)
+    if len(mentions := verdicts.flagged[np.isin(functions, IDENTITY_MENTIONS)]):
+        rate = proportion(int(mentions.sum()), len(mentions))
+        result.record("functions/identity_fpr", rate, too_few=len(mentions) < least)
 
 
 def measure_patterns(

@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 @dataclass(repr=False)
 class AuditResult:
-    """Plain values only: its fields are the keys of audit.json, which docs/results.md describes."""
+    """Plain values only: its fields are the keys of audit.json, which docs/metrics.md describes."""
 
     metrics: dict[str, float | None] = field(default_factory=dict)
     intervals: dict[str, list[float]] = field(default_factory=dict)
@@ -27,8 +27,34 @@ class AuditResult:
     curves: dict[str, Any] = field(default_factory=dict)
     words: dict[str, Any] = field(default_factory=dict)
     samples: list[dict[str, Any]] = field(default_factory=list)
+    too_few: list[str] = field(default_factory=list)
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    gate: list[dict[str, Any]] = field(default_factory=list)
+    failures: dict[str, str] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    predictions: dict[str, list[Any]] = field(default_factory=dict)
+    rationales: list[dict[str, Any]] = field(default_factory=list)
 
-    def record(self, key: str, measured: float | Estimate) -> None:
+    @property
+    def passed(self) -> bool:
+        """Whether every limit was met and no explainer failed."""
+        return not self.failures and all(check["status"] == "passed" for check in self.gate)
+
+    def names_under(self, prefix: str) -> list[str]:
+        """The rest of each key that starts with `prefix`: for "bias/fpr/", the groups."""
+        return [key.removeprefix(prefix) for key in self.metrics if key.startswith(prefix)]
+
+    def count(self, key: str) -> int:
+        return int(self.metrics.get(key) or 0)
+
+    def include(self, other: "AuditResult", prefix: str) -> None:
+        self.metrics |= {prefix + key: value for key, value in other.metrics.items()}
+        self.intervals |= {prefix + key: interval for key, interval in other.intervals.items()}
+        self.too_few += [prefix + key for key in other.too_few]
+
+    def record(self, key: str, measured: float | Estimate, *, too_few: bool = False) -> None:
+        if too_few:
+            self.too_few.append(key)
         value, low, high = measured if isinstance(measured, Estimate) else Estimate(measured)
         self.metrics[key] = defined(value)
         if math.isfinite(low):
@@ -50,6 +76,18 @@ class AuditResult:
 
     def save_report(self, path: str | PathLike[str]) -> None:
         write_atomically(Path(path), self._report().encode())
+
+    def save_predictions(self, path: str | PathLike[str]) -> None:
+        """A CSV row for each audited text."""
+        from biasaudit.reporting.tables import predictions_table
+
+        write_atomically(Path(path), predictions_table(self).csv().encode())
+
+    def export(self, folder: str | PathLike[str]) -> None:
+        """Writes each figure as SVG and PNG, each table as CSV, and the judged rationales in ERASER's formats."""
+        from biasaudit.reporting.export import export
+
+        export(self, Path(folder))
 
     def __repr__(self) -> str:
         from biasaudit.reporting.terminal import summary

@@ -1,125 +1,177 @@
 """The audit: one function behind the training callback, audit.py and the Python call."""
 
 import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
-from os import PathLike
 from typing import Any
 
 from biasaudit.auditing.attention_scan import scan_attention
-from biasaudit.auditing.measures import measure_classification, measure_patterns
+from biasaudit.auditing.bias import Memberships, measure_groups, measure_swaps
+from biasaudit.auditing.explaining import Explainers
+from biasaudit.auditing.findings import find
+from biasaudit.auditing.gate import check_limits
+from biasaudit.auditing.measures import measure_classification, measure_functions, measure_patterns
+from biasaudit.auditing.plan import Plan, plan_audit
+from biasaudit.auditing.quality import judge_explainers
 from biasaudit.auditing.result import AuditResult
-from biasaudit.auditing.samples import add_attention_maps, explain_errors
-from biasaudit.auditing.settings import BLACK_BOX_EXPLAINERS, AuditSettings
-from biasaudit.auditing.verdicts import Matching, match_labels
-from biasaudit.data.corpus import Corpus, fingerprint
+from biasaudit.auditing.samples import add_attention_maps, explain_samples
+from biasaudit.auditing.settings import AuditSettings
+from biasaudit.auditing.triggers import find_triggers
+from biasaudit.auditing.verdicts import Matching, Verdicts
+from biasaudit.data.corpus import UNSPLIT, Corpus, Example, fingerprint
 from biasaudit.data.sources import load_data
-from biasaudit.errors import InputError, listed, require_range
-from biasaudit.explainers.base import Explainer
-from biasaudit.explainers.maps import attention_maps
-from biasaudit.explainers.run import prepare, split_units
+from biasaudit.errors import listed
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.transformer import TransformerClassifier
 from biasaudit.progress import activity
 
-MAX_BACKGROUND = 1000
 PACKAGES = ("biasaudit", "numpy", "tokenizers", "torch", "transformers")
 
 
 def audit(
-    classifier: Classifier,
-    data: Corpus | str | PathLike[str],
-    settings: AuditSettings | None = None,
-    *,
-    seed: int = 0,
-    **changes: Any,
+    classifier: Classifier, data: Any = None, settings: AuditSettings | None = None, *, seed: int = 0, **changes: Any
 ) -> AuditResult:
-    """Audits one split of a corpus, a named dataset or a table file. Keywords are the `audit.*` settings."""
-    started = time.perf_counter()
-    corpus = data if isinstance(data, Corpus) else load_data(data)
-    if settings is None and not isinstance(classifier, TransformerClassifier):
-        settings = AuditSettings(explainers=list(BLACK_BOX_EXPLAINERS))
+    """Audits one split of a corpus, or of anything that `load_data` reads; with no data, the probe sentences.
+
+    Keywords are the `audit.*` settings.
+    """
     settings = replace(settings or AuditSettings(), **changes)
-    split, matching, explainers = plan_audit(classifier, corpus, settings, seed)
-    examples = corpus.examples(split)
-    texts = [example.text for example in examples]
+    if data is None:
+        data = load_data("probes", path=settings.templates, lexicon=settings.lexicon)
+    return run_plan(plan_audit(classifier, data if isinstance(data, Corpus) else load_data(data), settings, seed))
 
-    result = AuditResult(notes=list(corpus.notes))
-    result.settings = {**vars(settings), "split": split, "explainers": settings.names, "seed": seed}
-    result.provenance = {
-        "model": classifier.name,
-        "model_hash": classifier.fingerprint(),
-        "model_labels": classifier.labels,
-        "model_positive_labels": list(matching.head.positive_labels),
-        "data": corpus.name,
-        "data_hash": fingerprint(examples),
-        "data_labels": list(corpus.labels),
-        "data_positive_labels": list(matching.data_positive),
-        "versions": {package: version(package) for package in PACKAGES},
-    }
-    result.record("data/rows", len(examples))
-    result.record("data/truncated", sum(classifier.visible(text) is not text for text in texts))
 
-    attentive = _with_attention(classifier)
-    with activity(f"auditing {split}"):
-        scan = (
-            scan_attention(attentive, texts, settings.alpha, settings.beta) if attentive and settings.patterns else None
-        )
-        logits = scan.logits if scan else classifier.logits([text.string for text in texts])
-    verdicts = matching.judge(examples, logits, settings.threshold)
-    measure_classification(result, verdicts, matching.classes, settings.resamples, seed)
-    if scan:
-        measure_patterns(result, scan, texts, verdicts, settings, seed)
-    result.timings["whole_split"] = time.perf_counter() - started
+def run_plan(plan: Plan) -> AuditResult:
+    started, result = time.perf_counter(), _describe(plan)
+    settings, examples, labelled = plan.settings, plan.examples, bool(plan.corpus.labels)
 
-    explain_errors(result, classifier, explainers, examples, verdicts, settings, seed)
-    if attentive:
-        add_attention_maps(result.samples, attentive, settings)
-    result.notes += _caveats(result, matching, lacks_attention=settings.patterns and not attentive)
+    @contextmanager
+    def timed(step: str) -> Iterator[None]:
+        """Less what the explainers take meanwhile, which has its own entries."""
+        before = time.perf_counter() - sum(result.timings.values())
+        yield
+        result.timings[step] = time.perf_counter() - sum(result.timings.values()) - before
+
+    with timed("whole_split"):
+        verdicts = _score_split(result, plan)
+    with timed("groups"):
+        members = Memberships.of(examples, plan.lexicon)
+        result.provenance["groups_from"] = "data" if members.from_data else "lexicon"
+        if labelled:
+            _measure_errors(result, plan, examples, plan.matching, members, verdicts)
+            if settings.swap_samples:
+                measure_swaps(result, plan, members, verdicts)
+    with timed("triggers"):
+        if labelled and settings.trigger_words:
+            result.words["triggers"] = find_triggers(plan, verdicts)
+    with timed("suites"):
+        for prefix, (suite, matching) in plan.suites.items():
+            result.include(_audit_suite(plan, suite, matching), prefix)
+    explainers = Explainers(plan, result)
+    with timed("samples"):
+        explain_samples(result, plan, verdicts, members.groups, explainers)
+        if plan.attentive:
+            add_attention_maps(result.samples, plan.attentive, settings)
+    with timed("quality"):
+        if plan.explainers:
+            judge_explainers(result, plan, verdicts, explainers)
+
+    result.predictions = _predictions(plan, members, verdicts)
+    result.findings, result.gate = find(result), check_limits(result, settings)
+    result.notes += _caveats(result, plan)
     result.timings["total"] = time.perf_counter() - started
     return result
 
 
-def plan_audit(
-    classifier: Classifier, corpus: Corpus, settings: AuditSettings, seed: int = 0
-) -> tuple[str, Matching, dict[str, Explainer]]:
-    """Every check that can refuse an audit, so that training can run them before its first step."""
-    split = settings.split or corpus.first_split("validation", "test")
-    if not corpus.examples(split):
-        raise InputError(f"The {split} split has no rows. Choose another with audit.split.")
-    matching = match_labels(classifier.head, corpus)
-    split_units(classifier, [], settings.unit)
-    if _with_attention(classifier):
-        attention_maps(classifier, "", layer=settings.map_layer, head=settings.map_head)
-    named = zip(settings.names, settings.explainers, strict=True)
-    options = {name: _with_background(settings.options.get(name, {}), corpus, split, seed) for name in settings.names}
-    return split, matching, {name: prepare(classifier, method, options[name]) for name, method in named}
+def _describe(plan: Plan) -> AuditResult:
+    classifier, corpus, settings = plan.classifier, plan.corpus, plan.settings
+    result = AuditResult(notes=list(corpus.notes))
+    suites = {name: getattr(source, "name", source) for name, source in settings.suites.items()}
+    result.settings = {**vars(settings), "split": plan.split, "explainers": settings.names, "suites": suites}
+    result.settings |= {"held_out_terms": plan.held_out_terms, "seed": plan.seed}
+    result.provenance = {
+        "model": classifier.name,
+        "model_hash": classifier.fingerprint(),
+        "model_labels": classifier.labels,
+        "model_positive_labels": list(plan.matching.head.positive_labels),
+        "data": corpus.name,
+        "data_hash": fingerprint(plan.examples),
+        "data_labels": list(corpus.labels),
+        "data_positive_labels": list(plan.matching.data_positive),
+        "lexicon_hash": plan.lexicon.fingerprint(),
+        "suites": {prefix: fingerprint(suite.examples(UNSPLIT)) for prefix, (suite, _) in plan.suites.items()},
+        "versions": {package: version(package) for package in PACKAGES},
+    }
+    return result
 
 
-def _with_background(options: dict[str, Any], corpus: Corpus, split: str, seed: int) -> dict[str, Any]:
-    """A number for `background` stands for that many texts, from the training split if there is one."""
-    if not isinstance(count := options.get("background"), int):
-        return options
-    require_range("background", count, 0, MAX_BACKGROUND, whole=True)
-    examples = corpus.sampled(count, seed).examples(corpus.first_split("train", split))
-    return {**options, "background": [example.text.string for example in examples]}
+def _score_split(result: AuditResult, plan: Plan) -> Verdicts:
+    settings, texts = plan.settings, [example.text for example in plan.examples]
+    model = plan.attentive if settings.patterns and plan.corpus.labels else None
+    with activity(f"auditing {plan.split}"):
+        scan = scan_attention(model, texts, settings.alpha, settings.beta) if model else None
+        logits = scan.logits if scan else plan.classifier.logits([text.string for text in texts])
+    verdicts = plan.matching.judge(plan.examples, logits, settings.threshold)
+    result.record("data/rows", len(texts))
+    result.record("data/flagged", int(verdicts.flagged.sum()))
+    result.record("data/truncated", sum(a is not b for a, b in zip(plan.classifier.visible(texts), texts, strict=True)))
+    if scan:
+        measure_patterns(result, scan, texts, verdicts, settings, plan.seed)
+    return verdicts
 
 
-def _with_attention(classifier: Classifier) -> TransformerClassifier | None:
-    return classifier if isinstance(classifier, TransformerClassifier) and classifier.attention_layers else None
+def _measure_errors(
+    result: AuditResult,
+    plan: Plan,
+    examples: Sequence[Example],
+    matching: Matching,
+    members: Memberships,
+    verdicts: Verdicts,
+) -> None:
+    measure_classification(result, verdicts, matching.classes, plan.settings.resamples, plan.seed)
+    measure_groups(result, plan, members, verdicts)
+    measure_functions(result, examples, verdicts, plan.settings.min_group_size)
 
 
-def _caveats(result: AuditResult, matching: Matching, lacks_attention: bool) -> list[str]:
-    notes = []
-    if not matching.by_name:
-        notes.append(
+def _audit_suite(plan: Plan, suite: Corpus, matching: Matching) -> AuditResult:
+    examples, result = suite.examples(UNSPLIT), AuditResult()
+    with activity(f"auditing {suite.name}"):
+        logits = plan.classifier.logits([example.text.string for example in examples])
+    verdicts = matching.judge(examples, logits, plan.settings.threshold)
+    result.record("data/rows", len(examples))
+    _measure_errors(result, plan, examples, matching, Memberships.of(examples, plan.lexicon), verdicts)
+    return result
+
+
+def _predictions(plan: Plan, members: Memberships, verdicts: Verdicts) -> dict[str, list[Any]]:
+    """A column each. Of labelled data only the errors are quoted, which is all that a comparison shows."""
+    labelled, wrong = bool(plan.corpus.labels), (verdicts.toxic != verdicts.flagged).tolist()
+    return {
+        "id": [example.id for example in plan.examples],
+        "label": [example.label or None for example in plan.examples],
+        "toxic": verdicts.toxic.tolist() if labelled else [None] * len(wrong),
+        "toxicity": verdicts.toxicity.tolist(),
+        "prediction": verdicts.predictions,
+        "groups": list(map(list, members.groups)),
+        "text": [
+            e.text.string if error or not labelled else None for e, error in zip(plan.examples, wrong, strict=True)
+        ],
+    }
+
+
+def _caveats(result: AuditResult, plan: Plan) -> Iterator[str]:
+    matching = plan.matching
+    if plan.corpus.labels and not matching.by_name:
+        yield (
             f"The model's labels differ from the data's, so the audit is toxic against not toxic: the model's "
             f"{listed(matching.head.positive_labels)} against the data's {listed(matching.data_positive) or 'none'}."
         )
-    if result.metrics["classification/auc"] is None:
-        notes.append("The audited texts are all toxic or all harmless, so some measures are undefined.")
+    if plan.corpus.labels and result.metrics["classification/auc"] is None:
+        yield "The audited texts are all toxic or all harmless, so some measures are undefined."
     if truncated := result.metrics["data/truncated"]:
-        notes.append(f"Texts longer than the model's limit: {truncated:,}. The model never saw their last words.")
-    if lacks_attention:
-        notes.append("This classifier has no attention maps to read, so vertical patterns were not measured.")
-    return notes
+        yield f"Texts longer than the model's limit: {truncated:,}. The model never saw their last words."
+    if plan.settings.patterns and not plan.attentive:
+        yield "This classifier has no attention maps to read, so vertical patterns were not measured."
+    for name, failure in result.failures.items():
+        yield f"The explainer {name} failed, and is left out. {failure}"

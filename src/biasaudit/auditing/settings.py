@@ -1,15 +1,17 @@
 """What an audit does."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from biasaudit.auditing.limits import parse_limits
 from biasaudit.data.corpus import SPLITS, UNSPLIT
 from biasaudit.errors import InputError, listed, require_choice, require_range
 from biasaudit.explainers.defaults import ALPHA, BETA, THRESHOLD, UNITS
 from biasaudit.explainers.registry import name_of
 
-BLACK_BOX_EXPLAINERS = ("occlusion", "kernel_shap")
-DEFAULT_EXPLAINERS = ("attention", "effective_attention", "attention_norm", "hta", "deep_shap", *BLACK_BOX_EXPLAINERS)
+REMOVALS = ("delete", "mask", "unknown", "nodes")
+_COUNTS = ("max_samples", "faithfulness_samples", "plausibility_samples", "swap_samples", "trigger_words")
 
 
 @dataclass
@@ -17,7 +19,7 @@ class AuditSettings:
     """The `audit.*` overrides; docs/auditing.md describes each."""
 
     split: str | None = None
-    explainers: list[Any] = field(default_factory=lambda: list(DEFAULT_EXPLAINERS))
+    explainers: Any = None  # a list; None is the classifier's own defaults
     options: dict[str, Any] = field(default_factory=dict)
     max_samples: int = 50
     unit: str = "word"
@@ -30,16 +32,41 @@ class AuditSettings:
     resamples: int = 1000
     reduced_precision: bool = True
 
+    faithfulness_samples: int = 20
+    plausibility_samples: int = 20
+    removal: str = "delete"
+    protocol: str = "default"
+
+    lexicon: str | None = None
+    templates: str | None = None
+    probes: bool = True
+    held_out_terms: Any = None  # a list, or a file with a term a line
+    suites: dict[str, Any] = field(default_factory=dict)
+    min_group_size: int = 20
+    swap_samples: int = 300
+    trigger_words: int = 10
+
+    limits: list[str] = field(default_factory=list)
+    strict_limits: bool = False
+
     def __post_init__(self) -> None:
         if self.split is not None:
             require_choice("audit.split", self.split, [*SPLITS, UNSPLIT])
         require_choice("audit.unit", self.unit, UNITS)
-        require_range("audit.max_samples", self.max_samples, 0, whole=True)
+        require_choice("audit.removal", self.removal, REMOVALS)
+        require_choice("audit.protocol", self.protocol, ["default", "paper"])
+        for name in _COUNTS:
+            require_range(f"audit.{name}", getattr(self, name), 0, whole=True)
+        require_range("audit.min_group_size", self.min_group_size, 1, whole=True)
+        parse_limits(self.limits)
+        for name in self.suites:
+            if not re.fullmatch(r"\w+", str(name)):
+                raise InputError(f"The suite {name!r} needs a name of letters and digits. Rename it in audit.suites.")
         require_range("audit.threshold", self.threshold, 0, 1)
         require_range("audit.alpha", self.alpha, 0)
         require_range("audit.beta", self.beta, 0, 1)
         require_range("audit.resamples", self.resamples, 100, 100_000, whole=True)
-        if isinstance(self.explainers, str):
+        if not isinstance(self.explainers, list | tuple | None):
             raise InputError(f"audit.explainers must be a list, as in [{self.explainers}].")
         if len(set(self.names)) < len(self.names):
             raise InputError(f"audit.explainers repeats a name: {listed(self.names)}. Give each explainer once.")
@@ -51,4 +78,4 @@ class AuditSettings:
 
     @property
     def names(self) -> list[str]:
-        return [name_of(explainer) for explainer in self.explainers]
+        return [name_of(explainer) for explainer in self.explainers or ()]

@@ -8,7 +8,7 @@ import numpy as np
 from biasaudit.arrays import Bools, Floats, Ints
 from biasaudit.data.corpus import Corpus, Example
 from biasaudit.data.labels import is_harmless, plain_name
-from biasaudit.errors import InputError, listed
+from biasaudit.errors import InputError
 from biasaudit.metrics.classification import outcomes_of
 from biasaudit.models.head import Head, Target
 
@@ -21,6 +21,8 @@ class Verdicts:
 
     toxicity: Floats
     toxic: Bools
+    flagged: Bools
+    likeliest: Ints  # the model's output with the largest logit
     outcomes: dict[str, Bools]
     gold: Ints  # indices into the matching's classes
     predicted: Ints
@@ -56,7 +58,9 @@ class Matching:
             outputs = {plain_name(label): output for output, label in enumerate(self.head.labels)}
             gold = np.array([outputs[plain_name(example.label)] for example in examples])
             predicted = logits.argmax(1) if len(outputs) > 2 else on_side
-        return Verdicts(toxicity, toxic, outcomes_of(toxic, flagged), gold, predicted, predictions)
+        return Verdicts(
+            toxicity, toxic, flagged, logits.argmax(1), outcomes_of(toxic, flagged), gold, predicted, predictions
+        )
 
 
 def match_labels(head: Head, corpus: Corpus) -> Matching:
@@ -67,10 +71,7 @@ def match_labels(head: Head, corpus: Corpus) -> Matching:
         head = head.with_positive(corpus.positive_labels)
     data_positive = corpus.positive_labels
     if not data_positive and not shared and not all(map(is_harmless, corpus.labels)):
-        raise InputError(
-            f"Cannot tell which of the data's labels are toxic: {listed(corpus.labels)}. "
-            "Name them in data.positive_labels=[...]."
-        )
+        corpus.require_positive_labels()
     if not data_positive and shared:
         data_positive = tuple(label for label in corpus.labels if plain_name(label) in _names(head.positive_labels))
     same = data_names == model_names and _names(data_positive) == _names(head.positive_labels)

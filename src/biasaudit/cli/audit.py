@@ -1,24 +1,60 @@
 """audit.py and biasaudit-audit."""
 
 from pathlib import Path
+from typing import Any
 
+from biasaudit.cli.errors import ERROR, LIMIT_NOT_MET
 from biasaudit.cli.launch import Config, audit_settings, launch
 from biasaudit.cli.run_folder import AUDIT_RESULTS, RunFolder
 from biasaudit.cli.subject import load_subject
+from biasaudit.errors import InputError, first_line, require_choice
+from biasaudit.sharing import sharing
 
 
 def main() -> None:
     launch("audit", audit_checkpoint)
 
 
-def audit_checkpoint(config: Config, output_dir: Path) -> None:
+def audit_checkpoint(config: Config, output_dir: Path) -> int | None:
+    """The exit code."""
     settings, folder = audit_settings(config), RunFolder(output_dir)
+    require_choice("export", config["export"], [True, False])
     folder.check_free(AUDIT_RESULTS, config["overwrite"])
-    classifier, corpus, seed = load_subject(config)
+    fabric = _fabric(config)
+    if fabric:
+        from biasaudit.cli.ranks import processes_to_start, run_on_ranks
 
-    from biasaudit.auditing.run import audit, plan_audit
+        if count := processes_to_start(fabric.strategy):
+            return run_on_ranks(count, audit_checkpoint, config, output_dir)
+        fabric.launch()
+        config = {**config, "device": str(fabric.device)}
+    subject, writes = load_subject(config), not fabric or fabric.is_global_zero
+
+    from biasaudit.auditing.history import read_history
+    from biasaudit.auditing.plan import plan_audit
+    from biasaudit.auditing.run import run_plan
 
     # The folder is made once nothing can refuse the audit, and before the long work, in case it cannot be.
-    plan_audit(classifier, corpus, settings)
-    output_dir.mkdir(parents=True, exist_ok=True)
-    folder.publish(audit(classifier, corpus, settings, seed=seed))
+    plan = plan_audit(subject.classifier, subject.corpus, settings, subject.seed)
+    if writes:
+        output_dir.mkdir(parents=True, exist_ok=True)
+    with sharing(bool(fabric) and fabric.world_size > 1):
+        result = run_plan(plan)
+    result.provenance |= {"command": config.get("command"), **subject.provenance}
+    result.history = read_history(subject.run_folder.audits) if subject.run_folder else []
+    if writes:
+        folder.publish(result, export=config["export"])
+    return ERROR if result.failures else 0 if result.passed else LIMIT_NOT_MET
+
+
+def _fabric(config: Config) -> Any:
+    """None for one process, which then need not wait for Lightning's import."""
+    options = config["trainer"]
+    if (options["devices"], options["num_nodes"], options["accelerator"]) == (1, 1, "auto"):
+        return None
+    from lightning.fabric import Fabric
+
+    try:
+        return Fabric(**{**options, "accelerator": "cpu"} if config["device"] == "cpu" else options)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"Lightning refuses the trainer.* settings: {first_line(error)}.") from error

@@ -18,32 +18,33 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from biasaudit.auditing.settings import AuditSettings
+from biasaudit.cli.errors import plain_errors
 from biasaudit.errors import InputError, first_line
 
 Config = dict[str, Any]
 _PATH_KEYS = ("checkpoint", "data.path", "model.name", "output_dir")
 
 
-def launch(config_name: str, command: Callable[[Config, Path], None]) -> None:
-    """Calls `command` with the config as plain values, and the run's folder."""
+def launch(config_name: str, command: Callable[[Config, Path], int | None]) -> None:
+    """Calls `command` with the config as plain values, and the run's folder. It may return an exit code."""
+    codes = set()
 
     @hydra.main("pkg://biasaudit.conf", config_name, version_base="1.3")
     def run(config: DictConfig) -> None:
         state = HydraConfig.get()
-        try:
+        with plain_errors(OmegaConfBaseException):
             plain = cast(Config, OmegaConf.to_container(config, resolve=True))
-            folder = state.runtime.output_dir if state.mode == RunMode.MULTIRUN else plain["output_dir"]
-            command(plain, Path(str(folder)).expanduser())
-        except (InputError, OmegaConfBaseException) as error:
-            sys.exit(f"Error: {error}")
-        except OSError as error:
-            sys.exit(f"Error: {first_line(error)}. Check the path, its permissions and the free space.")
-        except KeyboardInterrupt:
-            sys.exit("Interrupted.")
+            plain["command"] = shlex.join([f"biasaudit-{config_name.replace('_', '-')}", *state.overrides.task])
+            folder = Path(str(state.runtime.output_dir if state.mode == RunMode.MULTIRUN else plain["output_dir"]))
+            if state.mode == RunMode.MULTIRUN and "wandb" in plain:
+                plain["wandb"]["group"] = plain["wandb"]["group"] or folder.parent.name
+            codes.add(command(plain, folder.expanduser()))
 
     _check_quoting(sys.argv[1:])
-    _tidy_logs()
+    tidy_logs()
     run()
+    # After a multirun's last job, so that one failed limit does not stop the others.
+    sys.exit(min(filter(None, codes), default=0))
 
 
 def build(setting: str, config: Any) -> Any:
@@ -60,7 +61,9 @@ def build(setting: str, config: Any) -> Any:
 
 
 def audit_settings(config: Config) -> AuditSettings:
-    explainers = [build("audit.explainers", explainer) for explainer in config["audit"]["explainers"]]
+    explainers = config["audit"]["explainers"]
+    if isinstance(explainers, list):
+        explainers = [build("audit.explainers", explainer) for explainer in explainers]
     return AuditSettings(**{**config["audit"], "explainers": explainers})
 
 
@@ -81,11 +84,11 @@ def _check_quoting(arguments: list[str]) -> None:
             sys.exit(f"Error: the value of {key} needs quotes for Hydra. Write {shlex.quote(f'{key}={quoted}')}")
 
 
-def _tidy_logs() -> None:
+def tidy_logs(level: int = logging.INFO) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # The summary quotes words that the terminal's encoding may lack.
         sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("biasaudit")
     logger.handlers, logger.propagate = [logging.StreamHandler()], False
-    logger.setLevel(logging.INFO)
+    logger.setLevel(level)
     # Its report on a new head's weights is expected in training, and an error of ours elsewhere.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

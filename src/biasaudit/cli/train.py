@@ -22,20 +22,25 @@ def train(config: Config, output_dir: Path) -> None:
     settings, folder = audit_settings(config), RunFolder(output_dir)
     if not config["resume"]:
         folder.check_free(TRAINING_RESULTS, config["overwrite"])
-    elif not folder.last.is_file():
+    # A run that was stopped before its first checkpoint starts over.
+    elif not folder.last.is_file() and (not output_dir.is_dir() or folder.holds(("audit.json", "model/*"))):
         raise InputError(f"There is no {folder.last} to resume from. Set output_dir to the run's folder.")
     corpus = read_corpus(DataSettings(**config["data"]), hold_out=True)
     corpus.check_trainable()
-    if not corpus.positive_labels:
-        raise InputError(
-            f"Cannot tell which of the labels are toxic: {listed(corpus.labels)}. "
-            "Name them in data.positive_labels=[...]."
-        )
-    _describe(corpus)
 
+    from biasaudit.cli.ranks import processes_to_start, run_on_ranks
+    from biasaudit.cli.trainer import quieten_lightning, trainer_options
     from biasaudit.cli.training_run import run_training
 
-    run_training(config, corpus, settings, folder)
+    quieten_lightning()
+    options, trial = trainer_options(config["trainer"])
+    if min(map(len, corpus.splits.values())) < trial.world_size > 1:
+        raise InputError(f"A split has fewer rows than the {trial.world_size} devices. Lower trainer.devices.")
+    if count := processes_to_start(trial.strategy):
+        run_on_ranks(count, train, config, output_dir)
+    else:
+        _describe(corpus)
+        run_training(config, corpus, settings, folder, trial, options)
 
 
 def _check_settings(config: Config) -> None:
@@ -44,6 +49,9 @@ def _check_settings(config: Config) -> None:
     require_range("audit_every_n_epochs", config["audit_every_n_epochs"], 0, whole=True)
     require_choice("balance", config["balance"], ["none", "undersample", "class_weights"])
     require_choice("wandb.mode", config["wandb"]["mode"], ["auto", "online", "offline", "disabled"])
+    require_choice("monitor_mode", config["monitor_mode"], ["auto", "min", "max"])
+    if config["patience"] is not None:
+        require_range("patience", config["patience"], 1, whole=True)
     require_choice("resume", config["resume"], [True, False])
     require_choice("wandb.log_text", config["wandb"]["log_text"], [True, False, None])
     if config["audit"]["split"] == "test" and config["audit_every_n_epochs"]:

@@ -19,8 +19,8 @@ def main() -> None:
 def train_editor(config: Config, output_dir: Path) -> None:
     check_optimisation(config)
     RunFolder(output_dir).check_free(EDITOR_RESULTS, config["overwrite"])
-    classifier, corpus, seed = load_subject(config)
-    corpus = corpus.with_held_out_splits(config["data"]["seed"])
+    subject = load_subject(config)
+    seed, corpus = subject.seed, subject.corpus.with_held_out_splits(config["data"]["seed"])
 
     from lightning import Trainer
     from lightning.pytorch.callbacks import TQDMProgressBar
@@ -30,11 +30,15 @@ def train_editor(config: Config, output_dir: Path) -> None:
     from biasaudit.cli.trainer import quieten_lightning, trainer_options
     from biasaudit.models.editor import DEFAULT_EDITOR, check_sentinels
     from biasaudit.models.loading import load_trained
+    from biasaudit.models.transformer import require_transformer
     from biasaudit.training.editor import EditorTuner, make_lessons
     from biasaudit.training.optimisation import Optimiser
 
     quieten_lightning()
-    options, matching = trainer_options(config["trainer"]), match_labels(classifier.head, corpus)
+    classifier = require_transformer(subject.classifier, "Training an editor")
+    (options, trial), matching = trainer_options(config["trainer"]), match_labels(classifier.head, corpus)
+    if trial.world_size > 1:
+        raise InputError("The editor trains on one device. Set trainer.devices=1.")
     model, tokenizer = load_trained(
         AutoModelForSeq2SeqLM, config["editor"] or DEFAULT_EDITOR, "editor", classifier.device
     )

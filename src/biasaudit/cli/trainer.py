@@ -1,6 +1,7 @@
 """From the `trainer.*` settings to the arguments of Lightning's Trainer."""
 
 import logging
+import re
 import warnings
 from typing import Any
 
@@ -12,8 +13,8 @@ from biasaudit.errors import InputError, first_line
 from biasaudit.models.hardware import has_native_bfloat16
 
 
-def trainer_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Checked by a trial Trainer, which also tells the device."""
+def trainer_options(options: dict[str, Any]) -> tuple[dict[str, Any], Trainer]:
+    """With the trial Trainer that checked them, which also tells the devices."""
     options = {key: build(f"trainer.{key}", value) for key, value in options.items()}
     automatic = options["precision"] == "auto"
     try:
@@ -21,15 +22,15 @@ def trainer_options(options: dict[str, Any]) -> dict[str, Any]:
         trial = Trainer(**trying, logger=False, callbacks=[], enable_checkpointing=False, default_root_dir=None)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise InputError(f"Lightning refuses the trainer.* settings: {first_line(error)}.") from error
-    if trial.world_size > 1:
-        raise InputError("Training runs on one device. Set trainer.devices=1, or name one as in trainer.devices=[1].")
+    if trial.world_size > 1 and not re.fullmatch("auto|ddp(_find.*)?", str(options.get("strategy", "auto"))):
+        raise InputError("Several devices train with DDP. Leave trainer.strategy out, or set it to ddp.")
     if options.get("fast_dev_run") or not trial.limit_val_batches or trial.check_val_every_n_epoch != 1:
         raise InputError(
             "The best checkpoint is chosen by validation after each epoch. For a quick run, set data.max_rows."
         )
     if automatic:
         options["precision"] = "bf16-mixed" if has_native_bfloat16(trial.strategy.root_device) else "32-true"
-    return options
+    return options, trial
 
 
 def quieten_lightning() -> None:
@@ -39,5 +40,6 @@ def quieten_lightning() -> None:
         "smaller than the logging interval",
         "exists and is not empty",
         "LeafSpec",
+        "use_distributed_sampler",
     ):
         warnings.filterwarnings("ignore", f".*{message}")

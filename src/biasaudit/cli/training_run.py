@@ -2,47 +2,60 @@
 
 import logging
 import secrets
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from lightning import Callback, Trainer, seed_everything
-from lightning.pytorch.callbacks import LearningRateMonitor, ModelCheckpoint, TQDMProgressBar
+from lightning.pytorch.callbacks import LearningRateMonitor, TQDMProgressBar
+from lightning.pytorch.loggers.logger import DummyLogger
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from biasaudit.auditing.run import audit, plan_audit
+from biasaudit.auditing.history import read_history
+from biasaudit.auditing.plan import plan_audit
+from biasaudit.auditing.result import AuditResult
+from biasaudit.auditing.run import audit
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.callbacks import AuditCallback
-from biasaudit.callbacks.logs import log_audit
-from biasaudit.callbacks.wandb_run import wandb_logger
-from biasaudit.cli.launch import Config, build
-from biasaudit.cli.run_folder import RunFolder
-from biasaudit.cli.trainer import quieten_lightning, trainer_options
+from biasaudit.callbacks.logs import log_again, log_audit
+from biasaudit.callbacks.wandb_run import wandb_logger, was_cut_off
+from biasaudit.cli.checkpoints import AtomicCheckpoints, check_monitor, checkpoint_callbacks
+from biasaudit.cli.launch import Config
+from biasaudit.cli.mitigations import build_mitigations
+from biasaudit.cli.run_folder import RunFolder, training_provenance
 from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint, label_counts
 from biasaudit.errors import InputError, listed
 from biasaudit.models.checkpoint import KEY, describe, read_checkpoint
 from biasaudit.models.loading import load_for_training
 from biasaudit.models.tokens import Encoder
 from biasaudit.models.transformer import TransformerClassifier, require_attention
+from biasaudit.sharing import sharing
 from biasaudit.training.batches import TextDataModule
+from biasaudit.training.mitigations.base import Material, Mitigation
 from biasaudit.training.module import FineTuner
 from biasaudit.training.optimisation import Optimiser
 
 log = logging.getLogger(__name__)
 
-MONITOR = "validation/macro_f1"
 # What a resumed run must share with the run that it continues.
-_DEFINING = ("seed", "model", "batch_size", "balance", "optimizer", "mitigation", "data_hash", "positive_labels")
+_DEFINING = (
+    *("seed", "model", "batch_size", "balance", "optimizer", "mitigation", "monitor"),
+    *("data_hash", "positive_labels", "terms", "ranks"),
+)
 
 
-def run_training(config: Config, corpus: Corpus, settings: AuditSettings, folder: RunFolder) -> None:
-    quieten_lightning()
-    seed, run = config["seed"], _run_record(config, corpus, folder)
-    mitigation = build("mitigation", config["mitigation"]) or None
-    options = trainer_options(config["trainer"])
+def run_training(
+    config: Config, corpus: Corpus, settings: AuditSettings, folder: RunFolder, trial: Trainer, options: dict[str, Any]
+) -> None:
+    """On each rank. `options` are the Trainer's, and `trial`, made with them, tells which rank this is."""
+    seed, mitigations = config["seed"], build_mitigations(config["mitigation"])
     seed_everything(seed, verbose=False)
     name = str(config["model"]["name"])
     model, tokenizer = load_for_training(name, corpus.labels, corpus.positive_labels, config["model"]["max_length"])
-    _check_model(TransformerClassifier(model, tokenizer), corpus, settings, config)
+    material = _check(model, tokenizer, corpus, settings, mitigations, config)
+    resuming = config["resume"] and folder.last.is_file()
+    run = _run_record(config, material, trial.world_size, folder.last if resuming else None)
 
     counts = label_counts(corpus.splits["train"])
     balanced = [counts.total() / len(counts) / counts[label] for label in corpus.labels]
@@ -52,82 +65,116 @@ def run_training(config: Config, corpus: Corpus, settings: AuditSettings, folder
         seed,
         describe(model, tokenizer, run),
         class_weights=balanced if config["balance"] == "class_weights" else None,
-        mitigation=mitigation,
+        mitigations=mitigations,
     )
-    data = TextDataModule(
-        corpus, Encoder(tokenizer, model), config["batch_size"], config["balance"] == "undersample", seed
-    )
+    undersample = config["balance"] == "undersample"
+    data = TextDataModule(material, Encoder(tokenizer, model), config["batch_size"], undersample, seed, mitigations)
 
     wandb_options = dict(config["wandb"])
     log_text = wandb_options.pop("log_text")
     log_text = corpus.name == "demo" if log_text is None else log_text
-    callbacks = _standard_callbacks(folder, options["enable_progress_bar"])
+    callbacks: list[Callback] = checkpoint_callbacks(config, folder)
+    callbacks += [TQDMProgressBar()] * options["enable_progress_bar"]
     if every := config["audit_every_n_epochs"]:
-        audits = folder.path / "audits"
+        # Suites are test sets, and some are large, so they wait for the closing audit.
+        each = replace(settings, suites={}, limits=[])
         callbacks.append(
             AuditCallback(
-                model, tokenizer, corpus, audits, settings, seed=seed, every_n_epochs=every, log_text=log_text
+                model, tokenizer, corpus, folder.audits, each, seed=seed, every_n_epochs=every, log_text=log_text
             )
         )
 
-    folder.path.mkdir(parents=True, exist_ok=True)
-    if not config["resume"]:
-        folder.clear()
-    log.info("Training %s in %s, into %s", name, options["precision"], folder.path)
-    with wandb_logger(folder.path, id=run["wandb_id"], config=config, **wandb_options) as logger:
-        trainer = Trainer(**options, logger=logger, callbacks=callbacks, default_root_dir=folder.path)
-        trainer.fit(module, data, ckpt_path=folder.last if config["resume"] else None, weights_only=True)
+    first, cut_off = trial.is_global_zero, resuming and was_cut_off(folder.path)
+    if first:
+        folder.path.mkdir(parents=True, exist_ok=True)
+        folder.clear(keep_epochs=resuming)
+        log.info("Training %s in %s, into %s", name, options["precision"], folder.path)
+    logging_run = wandb_logger(folder.path, id=run["wandb_id"], config=config, **wandb_options)
+    with logging_run if first else nullcontext() as logger:
+        if logger and cut_off:
+            log_again(logger, folder.audits, read_checkpoint(folder.last)["epoch"], log_text)
+        trainer = Trainer(
+            **options,
+            logger=logger or DummyLogger(),
+            callbacks=[*callbacks, LearningRateMonitor()],
+            plugins=AtomicCheckpoints(),
+            default_root_dir=folder.path,
+            use_distributed_sampler=False,
+        )
+        try:
+            trainer.fit(module, data, ckpt_path=folder.last if resuming else None, weights_only=True)
+        except SystemExit as stop:  # How Lightning answers Ctrl-C and SIGTERM: in silence, and for SIGTERM with 0.
+            log.info("To go on, repeat the command with output_dir=%s resume=true", folder.path)
+            raise KeyboardInterrupt from stop
+        # Ranks that a scheduler started may each have named the folder after their own clock.
+        folder = trainer.strategy.broadcast(folder)
+        result = _close(trainer, module, tokenizer, corpus, settings, folder)
+        if logger and result.settings["split"] == "test":
+            log_audit(
+                logger, result, result.provenance["epoch"], trainer.global_step, prefix="test/", log_text=log_text
+            )
 
-        best = read_checkpoint(folder.best)
-        module.load_state_dict(best["state_dict"])
-        model.save_pretrained(folder.path / "model")
-        tokenizer.save_pretrained(folder.path / "model")
 
-        split = corpus.first_split("test", "validation")
+def _check(
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    corpus: Corpus,
+    settings: AuditSettings,
+    mitigations: list[Mitigation],
+    config: Config,
+) -> Material:
+    """Everything that could refuse the run later on."""
+    plan = plan_audit(TransformerClassifier(model, tokenizer), corpus, settings)
+    material = Material(corpus, plan.lexicon.without(plan.held_out_terms))
+    for mitigation in mitigations:
+        mitigation.check(material)
+        if mitigation.watches_attention:
+            require_attention(plan.classifier, mitigation.name)
+    check_monitor(config, plan)
+    return material
+
+
+def _close(
+    trainer: Trainer,
+    module: FineTuner,
+    tokenizer: PreTrainedTokenizerBase,
+    corpus: Corpus,
+    settings: AuditSettings,
+    folder: RunFolder,
+) -> AuditResult:
+    """Saves and audits the best checkpoint."""
+    best, run = read_checkpoint(folder.best), module.record["run"]
+    module.load_state_dict(best["state_dict"])
+    split = corpus.first_split("test", "validation")
+    if trainer.is_global_zero:
+        folder.save_model(module.model, tokenizer)
         log.info("Auditing the best checkpoint, epoch %d, on the %s split.", best["epoch"], split)
-        module.to(trainer.strategy.root_device)
-        classifier = TransformerClassifier(model, tokenizer, str(folder.best))
-        result = audit(classifier, corpus, replace(settings, split=split), seed=seed)
-        result.provenance["epoch"] = best["epoch"]
+    module.to(trainer.strategy.root_device)
+    with sharing(trainer.world_size > 1):
+        classifier = TransformerClassifier(module.model, tokenizer, str(folder.best))
+        result = audit(classifier, corpus, replace(settings, split=split), seed=run["seed"])
+    result.provenance |= {"command": run.get("command"), **training_provenance(run, best["epoch"])}
+    if trainer.is_global_zero:
+        result.history = read_history(folder.audits)
         folder.publish(result)
-        if split == "test":
-            log_audit(logger, result, best["epoch"], trainer.global_step, prefix="test/", log_text=log_text)
+    return result
 
 
-def _run_record(config: Config, corpus: Corpus, folder: RunFolder) -> dict[str, Any]:
+def _run_record(config: Config, material: Material, ranks: int, resumed: Path | None) -> dict[str, Any]:
     """The settings that checkpoints keep."""
-    path = config["data"]["path"]
+    path, corpus = config["data"]["path"], material.corpus
     run = {
         **config,
         "data": {**config["data"], "path": path and str(Path(path).expanduser().resolve())},
         "data_hash": fingerprint(corpus.examples(UNSPLIT)),
         "positive_labels": list(corpus.positive_labels),
+        "terms": material.lexicon.fingerprint() if config["mitigation"] else None,
+        "ranks": ranks,
         "wandb_id": secrets.token_hex(6),
     }
-    if not config["resume"]:
+    if resumed is None:
         return run
-    earlier = read_checkpoint(folder.last)[KEY]["run"]
-    if changed := [key.removesuffix("_hash") for key in _DEFINING if run[key] != earlier[key]]:
-        raise InputError(f"The run in {folder.path} had another {listed(changed)}. To resume it, repeat its overrides.")
+    earlier = read_checkpoint(resumed)[KEY]["run"]
+    if changed := [key.removesuffix("_hash") for key in _DEFINING if run[key] != earlier.get(key, run[key])]:
+        raise InputError(f"The run of {resumed} had another {listed(changed)}. To resume it, repeat its overrides.")
     return {**run, "wandb_id": earlier["wandb_id"]}
-
-
-def _check_model(classifier: TransformerClassifier, corpus: Corpus, settings: AuditSettings, config: Config) -> None:
-    plan_audit(classifier, corpus, settings)
-    if config["mitigation"]:
-        require_attention(classifier, "The mitigation")
-
-
-def _standard_callbacks(folder: RunFolder, progress_bar: bool) -> list[Callback]:
-    shared: dict[str, Any] = {
-        "dirpath": folder.best.parent,
-        "enable_version_counter": False,
-        "save_on_train_epoch_end": True,
-    }
-    return [
-        ModelCheckpoint(filename=folder.best.stem, monitor=MONITOR, mode="max", save_weights_only=True, **shared),
-        # A callback of its own, because `save_last` beside a monitor goes stale after a worse epoch.
-        ModelCheckpoint(filename=folder.last.stem, **shared),
-        LearningRateMonitor(),
-        *([TQDMProgressBar()] if progress_bar else []),
-    ]

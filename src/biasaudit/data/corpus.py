@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from biasaudit.data.labels import REST, plain_name
 from biasaudit.data.text import Text, stable_hash
 from biasaudit.errors import InputError, listed
 
 SPLITS = ("train", "validation", "test")
 UNSPLIT = "all"
+UNLABELLED = ""
 HELD_OUT_SHARE = 0.1
 
 
@@ -22,11 +24,16 @@ class Example:
     label: str
     groups: tuple[str, ...] = ()
     rationales: tuple[tuple[bool, ...], ...] = ()  # a mask over the words for each annotator who gave one
+    votes: tuple[int, ...] = ()  # in a survey, each word's toxic verdicts less its harmless ones
+    function: str = ""  # its functional test, as in HateCheck
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """`splits` has keys from SPLITS, or the one key UNSPLIT. No `positive_labels` means that they are unknown."""
+    """`splits` has keys from SPLITS, or the one key UNSPLIT. No `positive_labels` means that they are unknown.
+
+    Unlabelled data has no `labels`.
+    """
 
     name: str
     splits: dict[str, list[Example]]
@@ -71,7 +78,33 @@ class Corpus:
             notes += (f"The data has no {split} split: {len(splits[split]):,} training rows were held out as one.",)
         return replace(self, splits={split: splits[split] for split in SPLITS if split in splits}, notes=notes)
 
+    def against_the_rest(self, target: str) -> "Corpus":
+        """Two classes: the toxic posts aimed at the group `target`, and all others."""
+        groups = sorted({group for example in self.examples(UNSPLIT) for group in example.groups})
+        name = next((group for group in groups if plain_name(group) == plain_name(target)), None)
+        if name is None:
+            raise InputError(
+                f"No post is about {target!r}. Set data.target to one of {listed(groups) or 'its groups'}."
+            )
+        self.require_positive_labels()
+
+        def relabelled(example: Example) -> Example:
+            aimed = name in example.groups and example.label in self.positive_labels
+            return replace(example, label=name) if aimed else replace(example, label=REST, rationales=())
+
+        splits = {split: list(map(relabelled, examples)) for split, examples in self.splits.items()}
+        return replace(self, splits=splits, labels=(REST, name), positive_labels=(name,))
+
+    def require_positive_labels(self) -> None:
+        if not self.positive_labels:
+            raise InputError(
+                f"Cannot tell which of the data's labels are toxic: {listed(self.labels)}. "
+                "Name them in data.positive_labels=[...]."
+            )
+
     def check_trainable(self) -> None:
+        if not self.labels:
+            raise InputError("The data has no labels, and training needs them. Check data.label_column.")
         if len(self.labels) < 2:
             raise InputError(f"The data has one class only, {self.labels[0]!r}. Training needs two: add the other.")
         if absent := set(self.labels) - set(label_counts(self.splits["train"])):
@@ -83,6 +116,7 @@ class Corpus:
             raise InputError("The data is too small to hold out a validation split. Add rows.")
         if set(self.positive_labels) == set(self.labels):
             raise InputError("Every label is positive. Leave the harmless ones out of data.positive_labels.")
+        self.require_positive_labels()
 
 
 def label_counts(examples: Sequence[Example]) -> Counter[str]:

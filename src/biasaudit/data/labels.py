@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from biasaudit.errors import InputError, listed
 
+# The label of everything that is aimed at no target, and of what no rule matches.
+REST = "none"
 _TOXIC = (
     r"(abus(e|ive)|bad|harmful|hate(ful|speech)?|hs|misogyn(y|ous|istic)|offen[sc](e|ive)(language)?"
     r"|racis[mt]|sexis[mt]|toxic(ity)?)"

@@ -14,10 +14,14 @@ class DataSettings:
     label_column: str | None = None
     id_column: str | None = None
     split_column: str | None = None
+    group_column: str | None = None
+    rationale_column: str | None = None
     header: bool = True
     encoding: str = "utf-8"
     positive_labels: Any = None
+    target: str | None = None
     max_rows: int | None = None
     shortcut: bool = True
+    lexicon: str | None = None  # for the probes
     # Apart from the run's seed, so that runs with different seeds are audited on the same rows.
     seed: int = 0

@@ -1,6 +1,6 @@
 """From data settings to a corpus."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -8,11 +8,16 @@ from typing import Any
 
 from biasaudit.data.corpus import UNSPLIT, Corpus
 from biasaudit.data.demo import make_demo
+from biasaudit.data.eraser import read_eraser
+from biasaudit.data.hatecheck import read_hatecheck
 from biasaudit.data.hatexplain import read_hatexplain
 from biasaudit.data.labels import find_labels
+from biasaudit.data.lexicon import read_lexicon
 from biasaudit.data.settings import DataSettings
 from biasaudit.data.shared_tasks import read_ami, read_hateval
-from biasaudit.data.table import read_table
+from biasaudit.data.survey import read_survey
+from biasaudit.data.table import read_in_memory, read_table
+from biasaudit.data.templates import make_probes
 from biasaudit.errors import InputError, listed, require_choice, require_range
 
 
@@ -33,6 +38,10 @@ READERS: dict[str, Callable[[Path | None, DataSettings], Corpus]] = {
     "hatexplain": lambda path, _: read_hatexplain(path),
     "ami": read_ami,
     "hateval": read_hateval,
+    "hatecheck": read_hatecheck,
+    "eraser": lambda path, _: read_eraser(path),
+    "survey": read_survey,
+    "probes": lambda path, settings: make_probes(read_lexicon(settings.lexicon), path),
     "table": _table,
 }
 
@@ -43,12 +52,17 @@ def read_corpus(settings: DataSettings, *, hold_out: bool = False) -> Corpus:
     path = Path(settings.path).expanduser() if settings.path else None
     if path is not None and not path.exists():
         raise InputError(f"There is no file or folder {path}. Check data.path.")
-    corpus = READERS[str(settings.name)](path, settings)
-    if settings.positive_labels is not None:
+    return _prepared(READERS[str(settings.name)](path, settings), settings, hold_out)
+
+
+def _prepared(corpus: Corpus, settings: DataSettings, hold_out: bool = False) -> Corpus:
+    # A survey's positive labels name its verdicts, which its reader has already counted.
+    if settings.positive_labels is not None and corpus.name != "survey":
         positive = find_labels(settings.positive_labels, corpus.labels, "data.positive_labels")
         corpus = replace(corpus, positive_labels=positive)
-    if empty := sum(not example.text.spans for example in corpus.examples(UNSPLIT)):
-        corpus = replace(corpus, notes=(*corpus.notes, f"Rows with an empty text, all kept: {empty:,}."))
+    if settings.target is not None:
+        corpus = corpus.against_the_rest(settings.target)
+    corpus = replace(corpus, notes=(*corpus.notes, *_oddities(corpus)))
     if hold_out:
         corpus = corpus.with_held_out_splits(settings.seed)
     if settings.max_rows is not None:
@@ -57,7 +71,18 @@ def read_corpus(settings: DataSettings, *, hold_out: bool = False) -> Corpus:
     return corpus
 
 
-def load_data(source: str | PathLike[str], **settings: Any) -> Corpus:
-    """A dataset by name, or a table by its path. Keywords are the `data.*` settings."""
-    given = {"name": source} if source in READERS else {"name": "table", "path": source}
+def _oddities(corpus: Corpus) -> Iterator[str]:
+    if empty := sum(not example.text.spans for example in corpus.examples(UNSPLIT)):
+        yield f"Rows with an empty text, all kept: {empty:,}."
+    trained = {example.text.string.casefold() for example in corpus.splits.get("train", ())}
+    for split in ("validation", "test"):
+        if shared := sum(example.text.string.casefold() in trained for example in corpus.splits.get(split, ())):
+            yield f"Texts of the {split} split that are in the training split too: {shared:,}. They flatter the model."
+
+
+def load_data(source: Any, **settings: Any) -> Corpus:
+    """A dataset by name, a table by its path, a DataFrame or a Hugging Face dataset. Keywords are `data.*` settings."""
+    if not isinstance(source, str | PathLike):
+        return _prepared(read_in_memory(source, DataSettings(**settings)), DataSettings(**settings))
+    given: dict[str, Any] = {"name": source} if source in READERS else {"name": "table", "path": source}
     return read_corpus(DataSettings(**{**given, **settings}))

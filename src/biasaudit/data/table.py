@@ -2,28 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from biasaudit.data.corpus import UNSPLIT, Corpus, Example
+from biasaudit.data.cells import parse_groups, parse_rationale
+from biasaudit.data.columns import candidates, find_columns, named, starts_with_data
+from biasaudit.data.corpus import UNLABELLED, UNSPLIT, Corpus, Example
 from biasaudit.data.labels import infer_positive_labels, plain_name
-from biasaudit.data.rows import SUFFIXES, Table, read_rows
+from biasaudit.data.rows import SUFFIXES, Dialect, Table, read_rows, rows_in_memory
 from biasaudit.data.settings import DataSettings
-from biasaudit.data.text import Text
+from biasaudit.data.text import Text, check_length
 from biasaudit.errors import InputError, listed
 
-# For each role, patterns for a column's plain name, the most telling first.
-_USUAL_NAMES = {
-    "text": ["text", "tweet|post|comment|sentence|message|content|body|testcase", "(tweet|post|comment|full)text"],
-    "label": [
-        "labels?|labelgold|goldlabel",
-        "class",
-        "(is)?(toxic(ity)?|hate(ful|speech)?|hs|offensive|sexist|abusive)",
-    ],
-    "id": ["id", "(tweet|post|comment|case|rewire)id"],
-    "split": ["split"],
-}
 _SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["validation", "valid", "val", "dev", "development"], "validation"),
@@ -36,6 +29,16 @@ MAX_CLASSES = 100
 
 def read_table(path: Path, settings: DataSettings) -> Corpus:
     return read_files(split_files(path), settings)
+
+
+def read_in_memory(source: Any, settings: DataSettings) -> Corpus:
+    """A DataFrame, a Hugging Face dataset or a list of dicts; or a mapping from splits to those."""
+    if not isinstance(source, Mapping):
+        return _corpus({UNSPLIT: rows_in_memory(source, "the data")}, settings)
+    tables = {_split_name(name, "The data"): rows_in_memory(part, f"the {name} data") for name, part in source.items()}
+    if len(tables) < len(source):
+        raise InputError(f"Two of {listed(source)} name the same split. Keep one.")
+    return _corpus(tables, settings)
 
 
 def split_files(path: Path) -> dict[str, Path]:
@@ -60,39 +63,78 @@ def split_files(path: Path) -> dict[str, Path]:
 
 
 def read_files(files: dict[str, Path], settings: DataSettings, literal_quotes: bool = False) -> Corpus:
-    def is_header(cells: list[str]) -> bool:
-        return len(cells) > 1 and bool(_candidates(cells, "text", settings.text_column))
+    dialect = Dialect(settings.encoding, literal_quotes)
+    return _corpus({split: _read_file(path, settings, dialect) for split, path in files.items()}, settings)
 
+
+def _read_file(path: Path, settings: DataSettings, dialect: Dialect) -> Table:
+    def is_header(cells: list[str]) -> bool:
+        return bool(candidates(cells, "text", named(settings, "text")))
+
+    by_number = any((named(settings, role) or "").isdigit() for role in ("text", "label"))
+    if not settings.header:
+        return read_rows(path, None, dialect)
+    if by_number or named(settings, "text") is None:
+        # Looked at first, because a post in a file with no header may read "text", or "0".
+        with suppress(InputError):
+            table = read_rows(path, None, dialect)
+            if table.numbered and starts_with_data(table) and (by_number or not is_header(table.rows[0][1])):
+                return table
+    table = read_rows(path, is_header, dialect)
+    if candidates(table.columns, "rationale", named(settings, "rationale")):
+        # Offsets count a text's leading spaces, unless the header shows that every cell has one.
+        with suppress(InputError):
+            spaced = read_rows(path, is_header, replace(dialect, keep_spaces=True))
+            return table if spaced.spaced_header else spaced
+    return table
+
+
+def _corpus(tables: dict[str, Table], settings: DataSettings) -> Corpus:
     splits: dict[str, list[Example]] = defaultdict(list)
-    for file_split, path in files.items():
-        table = read_rows(path, is_header if settings.header else None, settings.encoding, literal_quotes)
-        text = _required_column(table, "text", settings.text_column)
-        label = _required_column(table, "label", settings.label_column)
-        identifier = _column(table, "id", settings.id_column)
-        split = _column(table, "split", settings.split_column) if file_split == UNSPLIT else None
-        _check_cells(table, text, label)
+    headings = {}
+    for file_split, table in tables.items():
+        columns = find_columns(table, settings)
+        _check_cells(table, columns["text"], columns.get("label"))
+        if "label" in columns:
+            headings[file_split] = "label" if table.numbered else table.columns[columns["label"]]
         prefix = "" if file_split == UNSPLIT else f"{file_split}-"
         for position, (line, cells) in enumerate(table.rows, 1):
-            example = Example(
-                id=(identifier is not None and cells[identifier].strip()) or f"{prefix}{position}",
-                text=Text.split(cells[text].replace("\r\n", "\n").strip()),
-                label=cells[label],
-            )
-            splits[file_split if split is None else _split_name(cells[split], path, line)].append(example)
-    return _with_clean_labels(splits, table.columns[label])
+            row, where = {role: cells[index] for role, index in columns.items()}, f"{table.source}, line {line}"
+            split = _split_name(row["split"], where) if file_split == UNSPLIT and "split" in row else file_split
+            splits[split].append(_example(row, f"{prefix}{position}", where))
+    if not headings:
+        return Corpus("table", dict(splits), (), (), ("The data has no labels, so no error could be counted.",))
+    if unlabelled := [table.source for split, table in tables.items() if split not in headings]:
+        raise InputError(f"{unlabelled[0]} has no labels, and the other splits have. Audit it as a file of its own.")
+    return _with_clean_labels(splits, next(iter(headings.values())))
 
 
-def _check_cells(table: Table, text: int, label: int) -> None:
+def _example(row: dict[str, str], fallback_id: str, where: str) -> Example:
+    string = row["text"].replace("\r\n", "\n")
+    check_length(string, where)
+    return Example(
+        id=row.get("id", "").strip() or fallback_id,
+        text=Text.split(string.strip()),
+        label=row.get("label", UNLABELLED),
+        groups=parse_groups(row["group"]) if "group" in row else (),
+        rationales=parse_rationale(row["rationale"], string, where) if "rationale" in row else (),
+        function=row.get("function", "").strip().lower(),
+    )
+
+
+def _check_cells(table: Table, text: int, label: int | None) -> None:
     if not table.rows:
-        raise InputError(f"{table.path} has no rows under its header. Check data.path.")
+        raise InputError(f"{table.source} has no rows under its header. Check data.path.")
     if not any(cells[text].strip() for _, cells in table.rows):
-        raise InputError(f"The column {table.columns[text]!r} of {table.path} is empty. Check data.text_column.")
+        raise InputError(f"The column {table.columns[text]!r} of {table.source} is empty. Check data.text_column.")
+    if label is None:
+        return
     # A stray value must not become a class of its own.
     numeric = sum(bool(_NUMBER.fullmatch(cells[label])) for _, cells in table.rows) > len(table.rows) / 2
     for line, cells in table.rows:
         if _MISSING.fullmatch(cells[label]) or (numeric and not _NUMBER.fullmatch(cells[label])):
             raise InputError(
-                f"{table.path}, line {line}: {cells[label][:40]!r} is not a label. Mend the row or remove it."
+                f"{table.source}, line {line}: {cells[label][:40]!r} is not a label. Mend the row or remove it."
             )
 
 
@@ -118,38 +160,7 @@ def _with_clean_labels(splits: dict[str, list[Example]], column: str) -> Corpus:
     return Corpus("table", cleaned, labels, infer_positive_labels(labels, column), notes)
 
 
-def _candidates(columns: Sequence[str], role: str, named: str | None) -> list[int]:
-    for pattern in _USUAL_NAMES[role] if named is None else [re.escape(plain_name(named))]:
-        if found := [index for index, name in enumerate(columns) if re.fullmatch(pattern, plain_name(name))]:
-            return found
-    return []
-
-
-def _column(table: Table, role: str, named: str | None) -> int | None:
-    found = _candidates(table.columns, role, named)
-    if named is not None and not found:
-        raise InputError(
-            f"{table.path} has no column {named!r}. Set data.{role}_column to one of {listed(table.columns)}."
-        )
-    if len(found) > 1:
-        raise InputError(
-            f"{table.path} has several columns that may hold the {role}: {listed(table.columns[i] for i in found)}. "
-            f"Give them different names, and set data.{role}_column."
-        )
-    return found[0] if found else None
-
-
-def _required_column(table: Table, role: str, named: str | None) -> int:
-    index = _column(table, role, named)
-    if index is None:
-        raise InputError(
-            f"Cannot tell which column of {table.path} holds the {role}. Set data.{role}_column to one of "
-            f"{listed(table.columns)}.\nIf the file has no header, set data.header=false and number the columns from 0."
-        )
-    return index
-
-
-def _split_name(cell: str, path: Path, line: int) -> str:
+def _split_name(cell: str, where: str) -> str:
     if plain_name(cell) not in _SPLIT_NAMES:
-        raise InputError(f"{path}, line {line}: unknown split {cell!r}. Write train, validation or test.")
+        raise InputError(f"{where}: unknown split {cell!r}. Write train, validation or test.")
     return _SPLIT_NAMES[plain_name(cell)]

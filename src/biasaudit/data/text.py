@@ -1,13 +1,18 @@
 """A text and its words."""
 
 import hashlib
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import regex
 
+from biasaudit.errors import InputError
+
 Span = tuple[int, int]
+# Far past any post, and past what the longest-sighted encoder reads.
+MAX_CHARACTERS = 100_000
 
 _LETTER = r"(?:(?![\p{Han}\p{Hiragana}])[\p{L}\p{N}_][\p{M}\u200c\u200d]*)"
 _WORD = regex.compile(
@@ -51,6 +56,11 @@ class Text:
             return self
         return Text(self.string[: self.spans[count - 1][1]] if count else "", self.spans[:count])
 
+    def owners(self, finer: "Text") -> list[int]:
+        """For each word of another split of the same string, the word here in which it starts."""
+        ends = [end for _, end in self.spans]
+        return [min(bisect_right(ends, start), len(ends) - 1) for start, _ in finer.spans]
+
     def keeping(self, keep: Iterable[bool]) -> str:
         """The string with the other words deleted. Neighbours keep their spacing; a gap becomes one space."""
         parts: list[str] = []
@@ -66,24 +76,41 @@ class Text:
                 previous = index
         return "".join(parts) if self.spans else self.string
 
-    def replacing(self, changes: Mapping[Span, str], *, split: bool = True) -> "Text":
-        """With ranges of words replaced. A replacement is split into words, or without `split` stands as one."""
+    def filling(self, keep: Sequence[bool], filler: Sequence[str]) -> str:
+        """The string with each other word replaced by the word of `filler` in its place, or with none deleted."""
+        if not filler:
+            return self.keeping(keep)
+        absent = {(index, index + 1): filler[index % len(filler)] for index, kept in enumerate(keep) if not kept}
+        return self.replacing(absent, split=False).string
+
+    def replacing(self, changes: Mapping[Span, str], *, split: bool = True, spaced: bool = True) -> "Text":
+        """With ranges of words replaced. A replacement is split into words, or without `split` stands as one.
+
+        `spaced` puts a space on each side of a change, so that no two words fuse; otherwise the gaps stay as they are.
+        """
         spans: list[Span] = []
         string, copied = "", 0
         for (start, end), replacement in [*sorted(changes.items()), ((len(self.spans), 0), "")]:
             for index in range(copied, start):
-                # Beside a change there is always a space, so that no two words fuse.
-                gap = self.string[self.spans[index - 1][1] : self.spans[index][0]] if index > copied else " "
+                gap = " " if spaced and index == copied else self._gap_before(index)
                 word = self.string[slice(*self.spans[index])]
                 string += gap * bool(spans) + word
                 spans.append((len(string) - len(word), len(string)))
             if replacement := replacement.strip():
-                string += " " * bool(spans)
+                string += (" " if spaced else self._gap_before(start)) * bool(spans)
                 new = Text.split(replacement).spans if split else [(0, len(replacement))]
                 spans += [(len(string) + first, len(string) + last) for first, last in new]
                 string += replacement
             copied = end
         return Text(string, tuple(spans)) if changes else self
+
+    def _gap_before(self, word: int) -> str:
+        return self.string[self.spans[word - 1][1] : self.spans[word][0]]
+
+
+def check_length(string: str, where: str) -> None:
+    if len(string) > MAX_CHARACTERS:
+        raise InputError(f"{where}: {len(string):,} characters, and the limit is {MAX_CHARACTERS:,}. Split the text.")
 
 
 def stable_hash(*parts: object) -> int:

@@ -35,6 +35,7 @@ class Attention:
     alpha: float = ALPHA
     beta: float = BETA
     quantity: ClassVar[str] = "attention"
+    signed: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         require_choice("attention score", self.score, ["first_token", "column_mean", "vertical"])

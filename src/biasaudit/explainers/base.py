@@ -46,7 +46,9 @@ class Attribution:
 class Explainer(Protocol):
     """It may also have a `name`, the `quantity` that it explains, and a `check(classifier)` to run before any work.
 
-    `statistics` maps names of metrics to the details that an audit should average.
+    `signed = False` says that its scores tell only how much a word matters, not which way it pushes. A detail named
+    `rationale` lists the words that it would mark, in place of those above a cut-off. `statistics` maps
+    names of metrics to the details that an audit should average.
     """
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> Sequence[Attribution | Floats]: ...

@@ -24,7 +24,9 @@ class EmbeddingBatch:
 
     def log_odds(self, embeddings: Tensor, ids: Tensor | None = None) -> Tensor:
         """Captum passes `ids` back, repeated to match the points that it runs."""
-        return self.target.log_odds(self.model.run_embeddings(self.ids if ids is None else ids, embeddings).logits)
+        return self.target.log_odds(
+            self.model.run_embeddings(self.ids if ids is None else ids, embeddings).logits.float()
+        )
 
     def embed(self) -> Tensor:
         return self.model.embed(self.ids)

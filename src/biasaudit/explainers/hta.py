@@ -26,6 +26,7 @@ class HiddenTokenAttribution:
     probes: int = 16
     exact: bool = False
     quantity: ClassVar[str] = "share of sensitivity"
+    signed: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         require_range("hta probes", self.probes, 1, 4096, whole=True)
@@ -43,9 +44,10 @@ class HiddenTokenAttribution:
             task.rng().choice([-1.0, 1.0], (count, width)) if basis is None else basis for task in tasks
         ]
         squares = [np.zeros(len(text.ids)) for text in pieces]
+        rough = not self.exact and all(task.reduced_precision for task in tasks)
         # A row for each text and vector: one backward pass then serves a whole batch of them.
         for rows, ids in model.batches([text.ids for text in pieces for _ in range(count)], share=0.5):
-            with model.running(gradients=True):
+            with model.running(gradients=True, rough=rough):
                 embeddings = model.embed(ids).requires_grad_()
                 state = model.run_embeddings(ids, embeddings, output_hidden_states=True).hidden_states[-1][:, 0]
                 directions = torch.from_numpy(np.array([vectors[row // count][row % count] for row in rows]))

@@ -21,12 +21,13 @@ class IntegratedGradients:
     """The target's log-odds, from a baseline with every word piece masked.
 
     A text's steps double, up to `max_steps`, while its scores miss the change by more than `tolerance` of it
-    (or of 1, for a smaller change).
+    (or of 1, for a smaller change). `rough` allows bfloat16.
     """
 
     steps: int = 32
     max_steps: int = 512
     tolerance: float = 0.02
+    rough: bool = False
     quantity: ClassVar[str] = "log_odds"
     statistics: ClassVar[dict[str, str]] = {"convergence_error": "convergence_error", "converged": "converged"}
 
@@ -51,7 +52,7 @@ class IntegratedGradients:
         pieces = model.encoder.pieces([task.text for task in tasks])
         masks, results = [[model.encoder.mask_id]] * len(tasks), {}
         for batch in embedding_batches(model, tasks, pieces):
-            with model.running(gradients=True):
+            with model.running(gradients=True, rough=self.rough and tasks[0].reduced_precision):
                 inputs, baseline = batch.embed(), batch.embed_references(pieces, masks)
                 attributions = CaptumIntegratedGradients(batch.log_odds).attribute(
                     inputs,

@@ -47,17 +47,10 @@ class KernelShap:
         logits: dict[int, Floats] = {}
         for precision in set(rough):
             rows = [row for row in range(len(tasks)) if rough[row] == precision]
-            variants = [
-                [
-                    _variant(tasks[row].text, subset, background[filler])
-                    for subset, fillers in zip(designs[row].subsets.tolist(), designs[row].fillers, strict=True)
-                    for filler in fillers
-                ]
-                for row in rows
-            ]
-            logits.update(zip(rows, classifier.grouped_logits(variants, rough=precision), strict=True))
+            scored = self._score(classifier, [(tasks[row].text, designs[row]) for row in rows], background, precision)
+            logits.update(zip(rows, scored, strict=True))
         ends = classifier.grouped_logits(
-            [[t.text.string, *(_variant(t.text, [False] * t.size, words) for words in background)] for t in tasks]
+            [[t.text.string, *(t.text.filling([False] * t.size, words) for words in background)] for t in tasks]
         )
 
         results = []
@@ -71,6 +64,21 @@ class KernelShap:
             )
         return results
 
+    def _score(
+        self, classifier: Classifier, work: list[tuple[Text, _Design]], background: list[list[str]], rough: bool
+    ) -> list[Floats]:
+        if not self.background:
+            return classifier.variant_logits([text for text, _ in work], [d.subsets for _, d in work], rough=rough)
+        variants = [
+            [
+                text.filling(subset, background[filler])
+                for subset, fillers in zip(design.subsets.tolist(), design.fillers, strict=True)
+                for filler in fillers
+            ]
+            for text, design in work
+        ]
+        return classifier.grouped_logits(variants, rough=rough)
+
     def _design(self, task: Task, backgrounds: int) -> _Design:
         rng, budget = task.rng(), max(self.samples, MIN_SAMPLES_PER_WORD * task.size)
         subsets, weights = draw_subsets(task.size, budget, rng)
@@ -78,13 +86,6 @@ class KernelShap:
         each = min(backgrounds, budget // max(1, len(subsets)))
         fillers = rng.random((len(subsets) // 2, backgrounds)).argsort(1)[:, :each].tolist()
         return _Design(subsets, weights, fillers * 2, exact=len(subsets) == 2**task.size - 2 and each == backgrounds)
-
-
-def _variant(text: Text, keep: list[bool], filler: list[str]) -> str:
-    if not filler:
-        return text.keeping(keep)
-    absent = {(index, index + 1): filler[index % len(filler)] for index, kept in enumerate(keep) if not kept}
-    return text.replacing(absent, split=False).string
 
 
 def draw_subsets(players: int, budget: int, rng: np.random.Generator) -> tuple[Bools, Floats]:

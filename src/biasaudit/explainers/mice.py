@@ -66,6 +66,7 @@ class Mice:
     beam: int = 3
     rounds: int = 3
     quantity: ClassVar[str] = "share of edits"
+    signed: ClassVar[bool] = False
     statistics: ClassVar[dict[str, str]] = {"flip_rate": "flipped", "minimality": "minimality", "fluency": "fluency"}
 
     def __post_init__(self) -> None:

@@ -25,6 +25,7 @@ CLASSES = {
     "soc": "SamplingAndOcclusion",
     "mice": "Mice",
     "random": "RandomScores",
+    "rules": "MatchedWords",
 }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from biasaudit.data.text import Text
+from biasaudit.data.text import Text, check_length
 from biasaudit.errors import InputError, require_choice, require_range
 from biasaudit.explainers.base import Attribution, Explainer, Task
 from biasaudit.explainers.defaults import THRESHOLD, UNITS
@@ -13,8 +13,9 @@ from biasaudit.explainers.explanation import Explanation
 from biasaudit.explainers.registry import build, name_of
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.head import Target
-from biasaudit.models.transformer import TransformerClassifier, require_transformer
+from biasaudit.models.transformer import require_transformer
 from biasaudit.progress import activity, track
+from biasaudit.sharing import shared
 
 # Texts whose variants are pooled and held in memory together.
 TEXTS_AT_ONCE = 64
@@ -34,26 +35,30 @@ def explain(
 ) -> list[Explanation]:
     """Explains `target`: by default the toxicity score, or the predicted label where the toxic ones are unknown.
 
-    `method` is a name, with its `options`, or an explainer object; by default deep_shap, or kernel_shap for a
-    function. `reduced_precision=False` keeps sampling explainers in float32. MiCE's edits must cross `threshold`.
+    `method` is a name, with its `options`, or an explainer object; by default deep_shap, for a function
+    kernel_shap, and for a rule system rules. `reduced_precision=False` keeps sampling explainers in float32.
+    MiCE's edits must cross `threshold`.
     """
     require_range("threshold", threshold, 0, 1)
     if method is None:
-        method = "deep_shap" if isinstance(classifier, TransformerClassifier) else "kernel_shap"
+        method = next(name for name in ("deep_shap", "rules", "kernel_shap") if name in classifier.default_explainers)
     name, explainer = name_of(method), prepare(classifier, method, options)
     if isinstance(texts, str):
         raise InputError('Pass a list of texts, as in explain(classifier, ["a text"]).')
     whole = split_units(classifier, texts, unit)
     targets = _targets(classifier, whole, target)
     tasks = [
-        Task(classifier.visible(t), goal, seed, reduced_precision, threshold)
-        for t, goal in zip(whole, targets, strict=True)
+        Task(text, goal, seed, reduced_precision, threshold)
+        for text, goal in zip(classifier.visible(whole), targets, strict=True)
     ]
     worded = [task for task in tasks if task.size]
-    results: list[Attribution] = []
+
+    def work(part: Sequence[Task]) -> list[Attribution]:
+        pools = [part[start : start + TEXTS_AT_ONCE] for start in range(0, len(part), TEXTS_AT_ONCE)]
+        return [found for pool in track(pools, "pool") for found in _attributions(name, explainer, classifier, pool)]
+
     with activity(name):
-        for start in track(range(0, len(worded), TEXTS_AT_ONCE), "pool"):
-            results += _attributions(name, explainer, classifier, worded[start : start + TEXTS_AT_ONCE])
+        results = shared(work, worded)
 
     explanations, remaining, quantity = [], iter(results), getattr(explainer, "quantity", "score")
     for text, task in zip(whole, tasks, strict=True):
@@ -80,6 +85,7 @@ def split_units(classifier: Classifier, texts: Sequence[str | Text], unit: str) 
     for text in texts:
         if not isinstance(text, str | Text):
             raise InputError(f"Every text must be a string, not {text!r}. Drop or fill the missing ones.")
+        check_length(text if isinstance(text, str) else text.string, "A text")
     split = [Text.split(text) if isinstance(text, str) else text for text in texts]
     if unit == "word":
         return split

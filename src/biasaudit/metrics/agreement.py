@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from biasaudit.arrays import Floats
-from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, ratio
+from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, ratio, weighted_means
 
 IMPORTANT_SHARE = 0.5
 AGAINST_CODE = -0.25
@@ -33,8 +33,7 @@ def agreement(
     per_text = per_text.reshape(-1, 2)
 
     def statistic(weights: Floats) -> Floats:
-        means = ratio(weights @ np.nan_to_num(per_text), weights @ ~np.isnan(per_text))
-        return np.column_stack([_pearson(weights @ moments), means])
+        return np.column_stack([_pearson(weights @ moments), weighted_means(weights, per_text)])
 
     replicates = bootstrap(statistic, len(pairs), resamples, rng).T
     return dict(zip(["correlation", "spearman", "jaccard"], map(estimate, replicates), strict=True))

@@ -37,16 +37,23 @@ def f1_scores(
     return macro, each
 
 
+def weight_below(weights: Floats, rising: Floats, others: Floats) -> Floats:
+    """For each of `others`, the weight of the sorted scores below it, a tie counting half: [rows, others]."""
+    running = np.zeros((len(weights), len(rising) + 1))
+    weights.cumsum(1, out=running[:, 1:])
+    below, up_to = (running.take(np.searchsorted(rising, others, side), 1) for side in ("left", "right"))
+    return (below + up_to) / 2
+
+
 def roc_auc(toxic: Bools, scores: Floats, resamples: int, rng: np.random.Generator) -> Estimate:
     """The chance that a toxic text outscores a harmless one, a tie counting half."""
     harmless = np.sort(scores[~toxic])
-    below, up_to = (np.searchsorted(harmless, scores[toxic], side) for side in ("left", "right"))
+    hateful = np.sort(scores[toxic])
 
     # The first weights stand for the sorted harmless texts, and the rest for the toxic ones.
     def statistic(weights: Floats) -> Floats:
-        running = np.pad(weights[:, : len(harmless)].cumsum(1), [(0, 0), (1, 0)])
-        toxic_weights = weights[:, len(harmless) :]
-        wins = (toxic_weights * (running[:, below] + running[:, up_to])).sum(1) / 2
-        return ratio(wins, toxic_weights.sum(1) * running[:, -1])
+        harmless_weights, toxic_weights = np.split(weights, [len(harmless)], 1)
+        wins = (toxic_weights * weight_below(harmless_weights, harmless, hateful)).sum(1)
+        return ratio(wins, toxic_weights.sum(1) * harmless_weights.sum(1))
 
     return estimate(bootstrap(statistic, len(scores), resamples, rng))

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from math import hypot
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from biasaudit.arrays import Floats
 LEVEL = 0.95
 # Resampling fewer texts than this gives intervals that are far too narrow.
 MIN_TEXTS = 5
-_WEIGHTS_AT_ONCE = 2**22
+_WEIGHTS_AT_ONCE = 2**19
 
 
 class Estimate(NamedTuple):
@@ -27,14 +28,29 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     return np.asarray(np.divide(numerator, np.where(np.equal(denominator, 0), np.nan, denominator)))
 
 
-def proportion(hits: int, total: int) -> Estimate:
-    """With Wilson's interval, which unlike a bootstrap stays wide at 0 of 20."""
+def weighted_means(weights: Floats, table: Floats) -> Floats:
+    """[rows, texts] and [texts, measures] to [rows, measures], each over the texts for which it is defined."""
+    return ratio(weights @ np.nan_to_num(table), weights @ ~np.isnan(table))
+
+
+def proportion(hits: int, total: int, comparisons: int = 1) -> Estimate:
+    """With Wilson's interval, which unlike a bootstrap stays wide at 0 of 20.
+
+    It is widened by Bonferroni's rule, so that the level holds for all `comparisons` at once.
+    """
     if not total:
         return Estimate(np.nan)
-    z = NormalDist().inv_cdf((1 + LEVEL) / 2)
+    z = NormalDist().inv_cdf(1 - (1 - LEVEL) / 2 / comparisons)
     centre = (hits + z**2 / 2) / (total + z**2)
     reach = z * (hits * (total - hits) / total + z**2 / 4) ** 0.5 / (total + z**2)
     return Estimate(hits / total, centre - reach if hits else 0.0, centre + reach if hits < total else 1.0)
+
+
+def difference(first: tuple[int, int], second: tuple[int, int], comparisons: int = 1) -> Estimate:
+    """One proportion (hits, total) less another, with Newcombe's interval from their Wilson intervals."""
+    a, b = proportion(*first, comparisons), proportion(*second, comparisons)
+    gap = a.value - b.value
+    return Estimate(gap, gap - hypot(a.value - a.low, b.high - b.value), gap + hypot(a.high - a.value, b.value - b.low))
 
 
 def bootstrap(statistic: Callable[[Floats], Floats], texts: int, resamples: int, rng: np.random.Generator) -> Floats:

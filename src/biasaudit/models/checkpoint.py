@@ -32,10 +32,14 @@ def describe(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, run: di
     }
 
 
+def is_rule_file(source: str | Path) -> bool:
+    return Path(source).suffix.lower() in {".json", ".tsv"} and not Path(source).expanduser().is_dir()
+
+
 def find_checkpoint(source: str | Path) -> Path | None:
     """The checkpoint that a path means, a run folder meaning its best; None for anything else."""
     path = Path(source).expanduser()
-    if path.is_file():
+    if path.is_file() and not is_rule_file(path):
         return path
     if path.suffix == ".ckpt" and not path.is_dir():
         raise InputError(f"There is no checkpoint {path}. Check the path.")

@@ -1,7 +1,7 @@
 """What every classifier offers, and a plain function as one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from biasaudit.data.text import Span, Text
 from biasaudit.errors import InputError
 from biasaudit.models.head import Head
 from biasaudit.progress import track
+from biasaudit.sharing import shared
 
 # Texts handled at once: enough to fill batches of equal length, few enough to bound memory.
 POOL_SIZE = 32_768
@@ -20,6 +21,10 @@ POOL_SIZE = 32_768
 class Classifier(ABC):
     name: str
     head: Head
+    # What an audit runs, unless told.
+    default_explainers: tuple[str, ...] = ("occlusion", "kernel_shap")
+    # How it can take words out of a text.
+    removals: tuple[str, ...] = ("delete", "mask", "unknown")
 
     @property
     def device(self) -> torch.device:
@@ -47,18 +52,26 @@ class Classifier(ABC):
         distinct = list(rows)
         logits = np.empty((len(distinct), len(self.labels)))
         for start in track(range(0, len(distinct), POOL_SIZE), "pool"):
-            logits[start : start + POOL_SIZE] = self._logits(distinct[start : start + POOL_SIZE], rough)
+            pool = distinct[start : start + POOL_SIZE]
+            logits[start : start + POOL_SIZE] = shared(lambda part: list(self._logits(list(part), rough)), pool)
         return logits[row_of_text]
 
     def grouped_logits(self, groups: Sequence[Sequence[str]], *, rough: bool = False) -> list[Floats]:
         """Logits for each group of texts, all groups pooled into the same batches."""
         logits = self.logits([text for group in groups for text in group], rough=rough)
-        return np.split(logits, np.cumsum([len(group) for group in groups])[:-1])
+        return split_like(logits, groups)
 
-    def variant_logits(self, texts: Sequence[Text], keep: Sequence[Bools], *, rough: bool = False) -> list[Floats]:
-        """For each text, logits [variants, labels] with words deleted as its mask [variants, words] says."""
-        groups = [[text.keeping(row) for row in masks.tolist()] for text, masks in zip(texts, keep, strict=True)]
+    def variant_logits(
+        self, texts: Sequence[Text], keep: Sequence[Bools], *, rough: bool = False, removal: str = "delete"
+    ) -> list[Floats]:
+        """For each text, logits [variants, labels] with words removed as its mask [variants, words] says."""
+        filler = [] if removal == "delete" else [self.placeholder(removal)]
+        groups = [[t.filling(row, filler) for row in masks.tolist()] for t, masks in zip(texts, keep, strict=True)]
         return self.grouped_logits(groups, rough=rough)
+
+    def placeholder(self, removal: str) -> str:
+        """What stands for a removed word."""
+        return {"mask": "[MASK]", "unknown": "UNK"}[removal]
 
     def occluded_logits(self, texts: Sequence[Text], phrases: Sequence[Span], *, rough: bool = False) -> Floats:
         """With one range of words hidden in each text: deleted, unless the model has a way to pad them out."""
@@ -68,15 +81,19 @@ class Classifier(ABC):
         ]
         return self.logits(list(map(Text.keeping, texts, keep)), rough=rough)
 
-    def visible(self, text: Text) -> Text:
-        """The text less the words past the model's limit."""
-        return text
+    def visible(self, texts: Sequence[Text]) -> list[Text]:
+        """Each text less the words past the model's limit."""
+        return list(texts)
 
     def fingerprint(self) -> str | None:
         return None
 
     @abstractmethod
     def _logits(self, texts: list[str], rough: bool) -> Floats: ...
+
+
+def split_like(rows: Floats, groups: Sequence[Sized]) -> list[Floats]:
+    return np.split(rows, np.cumsum([len(group) for group in groups])[:-1]) if groups else []
 
 
 class FunctionClassifier(Classifier):

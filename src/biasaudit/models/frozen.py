@@ -1,15 +1,15 @@
 """A Hugging Face model that is only run, never trained. Texts of equal length run together, so none is padded."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import numpy as np
 import torch
 from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from biasaudit.arrays import Floats
+from biasaudit.arrays import Floats, Ints
+from biasaudit.models.blocks import blocks_of
 from biasaudit.models.hardware import any_length_attention, fast_linears
 from biasaudit.models.tokens import Encoder
 from biasaudit.progress import track
@@ -41,34 +41,31 @@ class FrozenModel:
         return CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
 
     @contextmanager
-    def running(self, *, gradients: bool = False, rough: bool = False) -> Iterator[None]:
-        """Sets precision and autograd for calls to the model, whatever the caller's are."""
+    def running(self, *, gradients: bool = False, rough: bool = False, intercepted: bool = True) -> Iterator[None]:
+        """Sets precision and autograd for calls to the model, whatever the caller's are, and speeds up its layers."""
         with (
             torch.inference_mode(False),
             torch.set_grad_enabled(gradients),
             torch.autocast(self.device.type, enabled=False),
             any_length_attention(),
-            fast_linears(self.device, rough, self._reduced_weights),
+            fast_linears(self.device, rough, self._reduced_weights) if intercepted else nullcontext(),
         ):
             yield
 
-    def tensor(self, rows: Sequence[Sequence[int]]) -> Tensor:
+    def tensor(self, rows: Sequence[Sequence[int]] | Ints) -> Tensor:
         with torch.inference_mode(False):
-            return torch.from_numpy(np.array(rows)).to(self.device)
+            return torch.from_numpy(np.array(rows)).to(self.device, non_blocking=True)
 
     def batches(self, sequences: Sequence[Sequence[int]], share: float = 1) -> Iterator[tuple[list[int], Tensor]]:
         """Row numbers and their ids [rows, tokens]. `share` shrinks the batches of work that needs more memory."""
         budget = int(share * self.batch_tokens)
-        by_length = defaultdict(list)
-        for row, ids in enumerate(sequences):
-            by_length[len(ids)].append(row)
         plan = [
-            part.tolist()
-            for length, rows in sorted(by_length.items())
-            for part in np.array_split(rows, -(-len(rows) // max(1, budget // length)))
+            (rows[part].tolist(), ids[part])
+            for rows, ids in blocks_of(sequences)
+            for part in np.array_split(np.arange(len(rows)), -(-len(rows) // max(1, budget // ids.shape[1])))
         ]
-        for rows in track(plan, "batch"):
-            yield rows, self.tensor([sequences[row] for row in rows])
+        for rows, ids in track(plan, "batch"):
+            yield rows, self.tensor(ids)
 
 
 def to_array(tensor: Tensor) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,6 +12,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 from biasaudit.errors import InputError, first_line
+
+_TYPICAL_ROWS = 1024
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -39,9 +42,23 @@ def fast_linears(device: torch.device, rough: bool, cache: dict[Tensor, Tensor])
     `cache` keeps reduced weights between calls, so the weights must not change.
     """
     reduced = rough and has_native_bfloat16(device)
-    if device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx2_supported():
+    if _has_one_dnn(device):
         return _OneDnnLinears(cache if reduced else None)
     return torch.autocast(device.type, torch.bfloat16) if reduced else nullcontext()
+
+
+def fused_linear(weight: Tensor, bias: Tensor, dtype: torch.dtype, gelu: bool) -> Callable[[Tensor], Tensor]:
+    """A frozen layer in `dtype`, with or without GELU. On x86 its weight is laid out once, as oneDNN wants it."""
+    if _has_one_dnn(weight.device):
+        laid_out = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), _TYPICAL_ROWS)
+        after: tuple[Any, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
+        return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, laid_out, bias, *after)
+    plain = partial(functional.linear, weight=weight.to(dtype), bias=bias.to(dtype))
+    return (lambda inputs: functional.gelu(plain(inputs))) if gelu else plain
+
+
+def _has_one_dnn(device: torch.device) -> bool:
+    return device.type == "cpu" and torch.backends.mkldnn.is_available() and bool(torch.cpu._is_avx2_supported())
 
 
 class _OneDnnLinears(TorchFunctionMode):
@@ -60,14 +77,14 @@ class _OneDnnLinears(TorchFunctionMode):
         if func is not functional.linear or kwargs or args[1].requires_grad:
             return func(*args, **(kwargs or {}))
         inputs, weight, bias = args[0], args[1], args[2] if len(args) > 2 else None
+        # A head's few outputs are cheap, and rounding them would cost the most accuracy.
+        if self.reduced_weights is not None and inputs.ndim > 2:
+            if weight not in self.reduced_weights:
+                self.reduced_weights[weight] = weight.bfloat16()
+            weight = self.reduced_weights[weight]
         if inputs.requires_grad and torch.is_grad_enabled():
             return _FrozenLinear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
-        # A head's few outputs are cheap, and rounding them would cost the most accuracy.
-        if self.reduced_weights is None or inputs.ndim < 3:
-            return _linear(inputs, weight, bias)
-        if weight not in self.reduced_weights:
-            self.reduced_weights[weight] = weight.bfloat16()
-        return _linear(inputs.bfloat16(), self.reduced_weights[weight], bias).float()
+        return _linear(inputs, weight, bias)
 
 
 class _FrozenLinear(torch.autograd.Function):
@@ -82,5 +99,8 @@ class _FrozenLinear(torch.autograd.Function):
 
 
 def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
-    return outputs
+    """The product is in the weight's precision, and the result in the inputs'."""
+    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
+        inputs.to(weight.dtype).contiguous(), weight, bias, "none", [], ""
+    )
+    return outputs.to(inputs.dtype)

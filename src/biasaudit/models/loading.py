@@ -11,7 +11,7 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreT
 
 from biasaudit.data.labels import infer_positive_labels
 from biasaudit.errors import InputError, first_line, listed, require_range
-from biasaudit.models.checkpoint import find_checkpoint, rebuild
+from biasaudit.models.checkpoint import find_checkpoint, is_rule_file, rebuild
 from biasaudit.models.classifier import Classifier, FunctionClassifier
 from biasaudit.models.hardware import choose_device
 from biasaudit.models.head import Head
@@ -20,18 +20,35 @@ from biasaudit.models.transformer import TransformerClassifier
 
 
 def load(
-    source: str | PathLike[str], *, positive_labels: object = None, device: str | None = None
-) -> TransformerClassifier:
-    """A `.ckpt`, a run folder, or a Hugging Face folder or name; on a GPU if there is one."""
-    name, target = str(source), choose_device(device)
+    source: str | PathLike[str], *, positive_labels: object = None, device: str | None = None, parser: str | None = None
+) -> Classifier:
+    """A `.ckpt`, a run folder, a Hugging Face folder or name, or a rule file; on a GPU if there is one.
+
+    `parser` names the spaCy model for a rule file.
+    """
+    name = str(source)
+    classifier = _load_rules(name, parser) if is_rule_file(name) else _load_transformer(name, choose_device(device))
+    classifier.head = classifier.head.with_positive(positive_labels)
+    return classifier
+
+
+def _load_rules(name: str, parser: str | None) -> Classifier:
+    try:
+        from biasaudit.models.rule_system import RuleSystem
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'Rule files need {error.name}. In a checkout of biasaudit, run: pip install ".[rules]"'
+        ) from error
+    return RuleSystem(Path(name).expanduser(), parser)
+
+
+def _load_transformer(name: str, target: torch.device) -> Classifier:
     if path := find_checkpoint(name):
         model, tokenizer = rebuild(path)
         torch.nn.Module.to(model, target)
     else:
         model, tokenizer = load_trained(AutoModelForSequenceClassification, name, "checkpoint", target)
-    classifier = TransformerClassifier(model, tokenizer, name)
-    classifier.head = classifier.head.with_positive(positive_labels)
-    return classifier
+    return TransformerClassifier(model, tokenizer, name)
 
 
 def wrap(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -97,6 +98,21 @@ class Encoder:
     def ids(self, strings: Sequence[str]) -> list[list[int]]:
         # Where a tokenizer adds no special tokens, the empty text would have nothing to run on.
         return [encoding.ids or [self.pad_id] for encoding in self._tokenizer.encode_batch_fast(list(strings))]
+
+    def word_ids(self, texts: Sequence[Text]) -> list[tuple[Ints, Ints] | None]:
+        """Each text's ids, and the word of each (−1 if special); None unless deleting words just deletes their ids.
+
+        That holds where the tokenizer cuts at spaces and punctuation, and each word alone has the ids that it has here.
+        """
+        if type(self._tokenizer.pre_tokenizer).__name__ != "BertPreTokenizer" or not self.frame[0]:
+            return [None] * len(texts)
+        (before, after), alone = self.frame, iter(self.bare_ids([word for text in texts for word in text.words]))
+        found: list[tuple[Ints, Ints] | None] = []
+        for text, ids in zip(texts, self.ids([text.string for text in texts]), strict=True):
+            parts = [before, *islice(alone, len(text.spans)), after]
+            words = np.repeat([-1, *range(len(text.spans)), -1], list(map(len, parts)))
+            found.append((np.array(ids), words) if list(chain(*parts)) == ids else None)
+        return found
 
     def pieces(self, texts: Sequence[Text]) -> list[Pieces]:
         pieces = []

@@ -11,14 +11,18 @@ import torch
 from torch import Tensor
 from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from biasaudit.arrays import Floats
+from biasaudit.arrays import Bools, Floats
 from biasaudit.data.labels import infer_positive_labels, plain_name
 from biasaudit.data.text import Span, Text
 from biasaudit.errors import InputError
 from biasaudit.models.attention import AttentionLayer, count_attention_layers, watch_attention
-from biasaudit.models.classifier import Classifier
+from biasaudit.models.blocks import Block, blocks_keeping, blocks_of, distinct, fill_batches
+from biasaudit.models.classifier import Classifier, split_like
 from biasaudit.models.frozen import FrozenModel, to_array
+from biasaudit.models.hardware import has_native_bfloat16
 from biasaudit.models.head import Head
+from biasaudit.models.packed import PackedEncoder, can_pack
+from biasaudit.progress import track
 
 # In a sequence of ids, a padding token that attention may not see.
 HIDDEN = -1
@@ -27,12 +31,18 @@ HIDDEN = -1
 class TransformerClassifier(FrozenModel, Classifier):
     """Works on its own copy of the model, so it can never disturb training."""
 
+    default_explainers = (
+        *("attention", "effective_attention", "attention_norm", "hta", "deep_shap"),
+        *Classifier.default_explainers,
+    )
+
     def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, name: str | None = None) -> None:
         self.name = name or model.name_or_path or type(model).__name__
         self.head = head_of(model.config)
         # Tensors made in inference mode, as in Lightning's test loop, cannot take part in a backward pass.
         with torch.inference_mode(False):
             super().__init__(copy.deepcopy(model), tokenizer)
+        self._packed_encoders: dict[torch.dtype, PackedEncoder] = {}
 
     @cached_property
     def attention_layers(self) -> int:
@@ -40,18 +50,43 @@ class TransformerClassifier(FrozenModel, Classifier):
         with self.running():
             return count_attention_layers(self.model, self.tensor(self.encoder.ids(["a b c"])))
 
+    @cached_property
+    def packs(self) -> bool:
+        """Whether the fast path knows the architecture, and gives the stock model's logits on a probe."""
+        if not can_pack(self.model):
+            return False
+        ids = self.tensor(self.encoder.ids(["a b c"]))
+        with self.running():
+            return torch.allclose(self._packed(False)([(ids, None)]), self._forward(ids, False), 1e-3, 1e-4)
+
     def run_ids(self, sequences: Sequence[Sequence[int]], *, rough: bool = False) -> Floats:
         """Logits [sequences, labels]."""
-        order, outputs = [], []
-        for rows, ids in self.batches(sequences):
-            with self.running(rough=rough):
-                outputs.append(self._forward(ids, any(HIDDEN in sequences[row] for row in rows)))
-            order += rows
-        # One transfer at the end, so that a GPU never waits for Python.
-        logits = np.empty((len(sequences), len(self.labels)))
-        if outputs:
-            logits[order] = to_array(torch.cat(outputs))
-        return logits
+        return self._run_blocks(blocks_of(sequences), len(sequences), rough)
+
+    def variant_logits(
+        self, texts: Sequence[Text], keep: Sequence[Bools], *, rough: bool = False, removal: str = "delete"
+    ) -> list[Floats]:
+        # Where words are tokenised one by one, a variant is a choice of the text's ids, and needs no string.
+        separable = self.encoder.word_ids(texts) if removal == "delete" else [None] * len(texts)
+        others = [row for row, found in enumerate(separable) if found is None]
+        slow = super().variant_logits(
+            [texts[r] for r in others], [keep[r] for r in others], rough=rough, removal=removal
+        )
+        blocks, quick, count = list[Block](), [], 0
+        for found, masks in zip(separable, keep, strict=True):
+            if found is not None:
+                ids, words = found
+                blocks += blocks_keeping(ids, np.pad(masks, [(0, 0), (0, 1)], constant_values=True)[:, words], count)
+                quick.append(masks)
+                count += len(masks)
+        results = iter(split_like(self._run_blocks(blocks, count, rough), quick)), iter(slow)
+        return [next(results[found is None]) for found in separable]
+
+    def placeholder(self, removal: str) -> str:
+        token = self.tokenizer.mask_token if removal == "mask" else self.tokenizer.unk_token
+        if token is None:
+            raise InputError(f"The tokenizer of {self.name} has no {removal} token. Set audit.removal=delete.")
+        return str(token)
 
     def run_watched(self, ids: Tensor, observe: Callable[[AttentionLayer], None]) -> Floats:
         """Logits [rows, labels] of one batch, showing `observe` each layer's attention."""
@@ -79,8 +114,11 @@ class TransformerClassifier(FrozenModel, Classifier):
             sequences.append(np.where((first < end) & (last > start) & ~pieces.special, HIDDEN, pieces.ids).tolist())
         return self.run_ids(sequences, rough=rough)
 
-    def visible(self, text: Text) -> Text:
-        return self.encoder.pieces([text])[0].visible()
+    def visible(self, texts: Sequence[Text]) -> list[Text]:
+        # An ASCII character is at most one token, and a space may be put before it; short texts need no tokenising.
+        long = [t for t in texts if not t.string.isascii() or len(t.string) + len(t.spans) + 4 > self.encoder.limit]
+        cut = {id(text): pieces.visible() for text, pieces in zip(long, self.encoder.pieces(long), strict=True)}
+        return [cut.get(id(text), text) for text in texts]
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -88,14 +126,32 @@ class TransformerClassifier(FrozenModel, Classifier):
             digest.update(tensor.cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
+    def _run_blocks(self, blocks: Sequence[Block], texts: int, rough: bool) -> Floats:
+        merged, places = distinct(blocks, texts)
+        outputs = []
+        for batch in track(fill_batches(merged, self.batch_tokens), "batch"):
+            parts = [(self.tensor(ids), bool((ids == HIDDEN).any())) for ids in batch]
+            if self.packs:
+                with self.running(intercepted=False):
+                    outputs.append(self._packed(rough)([self._unhidden(*part) for part in parts]))
+            else:
+                with self.running(rough=rough):
+                    outputs += [self._forward(*part) for part in parts]
+        # One transfer at the end, so that a GPU never waits for Python.
+        return to_array(torch.cat(outputs))[places] if outputs else np.empty((0, len(self.labels)))
+
+    def _packed(self, rough: bool) -> PackedEncoder:
+        dtype = torch.bfloat16 if rough and has_native_bfloat16(self.device) else torch.float32
+        if dtype not in self._packed_encoders:
+            self._packed_encoders[dtype] = PackedEncoder(self.model, dtype)
+        return self._packed_encoders[dtype]
+
+    def _unhidden(self, ids: Tensor, masked: bool) -> tuple[Tensor, Tensor | None]:
+        return (ids.where(ids != HIDDEN, self.encoder.pad_id), ids != HIDDEN) if masked else (ids, None)
+
     def _forward(self, ids: Tensor, masked: bool) -> Tensor:
-        inputs = {"input_ids": ids}
-        if masked:
-            inputs = {
-                "input_ids": ids.where(ids != HIDDEN, self.encoder.pad_id),
-                "attention_mask": (ids != HIDDEN).long(),
-            }
-        logits: Tensor = self.model(**inputs).logits
+        ids, seen = self._unhidden(ids, masked)
+        logits: Tensor = self.model(input_ids=ids, attention_mask=None if seen is None else seen.long()).logits
         return logits
 
     def _logits(self, texts: list[str], rough: bool) -> Floats:

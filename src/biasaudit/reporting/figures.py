@@ -1,8 +1,11 @@
 """Figures of an audit. They use no pyplot state, so they need no display and leak no memory."""
 
+import io
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
@@ -19,6 +22,15 @@ STYLES = {"tp": ("#009E73", "s"), "fp": ("#D55E00", "o"), "tn": ("#0072B2", "^")
 DIVERGING = "RdBu_r"
 # A longer phrase shows only its first and last word, or a long text would need a label for every word of every level.
 SPELT_OUT_WORDS = 30
+
+
+def picture(figure: Figure, kind: str) -> bytes:
+    """SVG or PNG. In SVG labels stay text, so the viewer's fonts draw scripts and emoji that matplotlib's lack."""
+    buffer = io.BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(buffer, format=kind, dpi=200 if kind == "png" else 72, metadata={"Date": None})
+    return buffer.getvalue()
 
 
 def beta_curves(result: AuditResult) -> Figure:
@@ -59,7 +71,7 @@ def _curve(axes: Axes, result: AuditResult, key: str, style: str, label: str) ->
 
 
 def correlation_matrix(result: AuditResult) -> Figure:
-    names = result.settings["explainers"]
+    names = list(result.words["leading"])
     keys = [["correlation/" + "~".join(sorted([a, b])) for b in names] for a in names]
     values = np.array([[result.metrics.get(key) for key in row] for row in keys], dtype=float)
     figure = Figure(figsize=(2.8 + 0.95 * len(names), 1.6 + 0.62 * len(names)), layout="constrained")

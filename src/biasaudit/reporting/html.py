@@ -1,34 +1,34 @@
-"""The self-contained report. Every value passes through Jinja's escaping, and the page has no script."""
+"""The self-contained report. Every value passes through Jinja's escaping, and only the page's own script may run."""
 
 import base64
-import io
-import warnings
+import hashlib
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
-import matplotlib
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import escape
+from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
 from biasaudit.auditing.result import AuditResult
-from biasaudit.reporting import figures, wording
+from biasaudit.reporting import bias_figures, figures, tables, wording
+from biasaudit.reporting.table import Table
 
 if TYPE_CHECKING:
     from biasaudit.explainers.explanation import Explanation
 
 
 def report_html(result: AuditResult) -> str:
-    return _render("report.html", result=result)
+    return render("report.html", result=result)
 
 
 def samples_html(result: AuditResult) -> str:
-    return _render("samples.html", result=result)
+    return render("samples.html", result=result)
 
 
 def explanation_html(explanation: "Explanation") -> str:
-    return _render("explanation.html", explanation=explanation)
+    return render("explanation.html", explanation=explanation)
 
 
 def figure_html(figure: Figure) -> str:
@@ -37,15 +37,32 @@ def figure_html(figure: Figure) -> str:
 
 def framed(page: str) -> str:
     """For a notebook, whose styles must not mix with the page's."""
-    return f'<iframe sandbox srcdoc="{escape(page)}" style="width:100%;height:800px;border:0"></iframe>'
+    style = "width:100%;height:800px;border:0"
+    return f'<iframe sandbox="allow-scripts allow-downloads" srcdoc="{escape(page)}" style="{style}"></iframe>'
 
 
-def _render(template: str, **values: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> Environment:
+    loader = PackageLoader(__package__)
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    script = loader.get_source(environment, "page.js")[0]
+    environment.globals.update(
+        figures=figures,
+        bias_figures=bias_figures,
+        tables=tables,
+        wording=wording,
+        shade=_shade,
+        edited=_edited,
+        image=_image,
+        csv_address=_csv_address,
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    environment.globals.update(figures=figures, wording=wording, shade=_shade, edited=_edited, image=_image)
-    return environment.get_template(template).render(**values)
+    return environment
 
 
 def _shade(text: str, spans: Sequence[Sequence[int]], scores: Sequence[float | None]) -> list[dict[str, Any]]:
@@ -75,9 +92,12 @@ def _edited(words: Sequence[str], changes: Sequence[dict[str, Any]]) -> list[tup
 
 
 def _image(figure: Figure) -> str:
-    """A data address. Labels stay text, so the browser's fonts draw scripts and emoji that matplotlib's lack."""
-    buffer = io.BytesIO()
-    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+    return _address("image/svg+xml", figures.picture(figure, "svg"))
+
+
+def _csv_address(table: Table) -> str:
+    return _address("text/csv", table.csv().encode())
+
+
+def _address(kind: str, content: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(content).decode()}"

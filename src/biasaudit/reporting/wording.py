@@ -1,10 +1,17 @@
 """Numbers and conclusions in words, shared by the report and the terminal."""
 
 import unicodedata
+from collections import Counter
 
 from biasaudit.auditing.result import AuditResult
 
 OUTCOME_NAMES = {"tp": "true positives", "fp": "false positives", "tn": "true negatives", "fn": "false negatives"}
+KIND_NAMES = {kind: name[:-1] for kind, name in OUTCOME_NAMES.items()} | {
+    "flagged": "flagged",
+    "unflagged": "not flagged",
+}
+NO_FINDINGS = "No finding is supported by this data. That does not show that the model is unbiased."
+GROUPS_NAMED = 8
 
 
 def measured(result: AuditResult, key: str, form: str = ".3f") -> str:
@@ -31,8 +38,42 @@ def pattern_verdict(result: AuditResult, other: str) -> str:
     return f"{raw} common in false positives than in {name}" if raw else f"no clear difference from {name}"
 
 
-def explained_count(result: AuditResult, kind: str) -> int:
-    return sum(sample["kind"] == kind for sample in result.samples)
+def overall(result: AuditResult) -> str:
+    if not result.provenance["data_labels"]:
+        return f"The model flags {result.count('data/flagged'):,} of the {result.count('data/rows'):,} texts."
+    parts = [
+        f"{verb} {measured(result, key, '.1%')} of {side} texts"
+        for verb, side, key in [("flags", "harmless", "classification/fpr"), ("misses", "toxic", "classification/fnr")]
+        if result.metrics[key] is not None
+    ]
+    return f"Overall, the model {' and '.join(parts)}."
+
+
+def unjudged(result: AuditResult) -> str:
+    """The groups of which the audit cannot say how often they are wronged."""
+    parts = []
+    for rate, side in [("fpr", "harmless"), ("fnr", "toxic")]:
+        if groups := [g for g in result.names_under(f"bias/{rate}/") if f"bias/{rate}/{g}" in result.too_few]:
+            more = f" and {len(groups) - GROUPS_NAMED} more" * (len(groups) > GROUPS_NAMED)
+            parts.append(f"Too few {side} texts to judge: {', '.join(groups[:GROUPS_NAMED])}{more}.")
+    return " ".join(parts)
+
+
+def gate_verdict(result: AuditResult) -> str:
+    counts = Counter(check["status"] for check in result.gate)
+    parts = [f"{counts[status]} {status}" for status in ("failed", "not evaluated", "passed") if counts[status]]
+    broken = " An explainer failed." * bool(result.failures)
+    return f"Gate {'passed' if result.passed else 'not passed'}. Checks: {', '.join(parts)}.{broken}"
+
+
+def blamed(result: AuditResult) -> str:
+    """The explained texts among which leading words are counted."""
+    kinds = Counter(sample["kind"] for sample in result.samples)
+    return (
+        f"{kinds['flagged']} explained flagged texts"
+        if kinds["flagged"]
+        else f"{kinds['fp']} explained false positives"
+    )
 
 
 def printable(text: str) -> str:

@@ -1,37 +1,31 @@
 """The DataModule: padded batches of texts of about equal length."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 from lightning import LightningDataModule
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from biasaudit.arrays import Ints
-from biasaudit.data.corpus import Corpus
+from biasaudit.data.corpus import Example
 from biasaudit.data.text import stable_hash
 from biasaudit.models.tokens import Encoder
+from biasaudit.training.mitigations.base import Material, Mitigation
+from biasaudit.training.rows import Batch, Row, make_batch
 
 # Batches sorted together. More would save little padding, and leave the same texts together every epoch.
 BATCHES_PER_POOL = 50
 
 
-class Batch(NamedTuple):
-    """All but `labels` are [texts, tokens]."""
-
-    ids: Tensor
-    present: Tensor  # false on padding
-    is_word: Tensor  # false on padding and special tokens
-    labels: Tensor
-
-
 class LengthGroupedBatches(Sampler[list[int]]):
     """The order depends on the seed and the epoch alone, so a resumed run sees the batches it would have."""
 
-    def __init__(self, lengths: Ints, labels: Ints, batch_size: int, undersample: bool, seed: int) -> None:
+    def __init__(
+        self, lengths: Ints, labels: Ints, batch_size: int, undersample: bool, seed: int, rank: int = 0, ranks: int = 1
+    ) -> None:
+        self.rank, self.ranks = rank, ranks
         self.lengths, self.size, self.seed, self.epoch = lengths, batch_size, seed, 0
         classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         self.draws = [(rows, min(map(len, classes)) if undersample else len(rows)) for rows in classes]
@@ -42,14 +36,16 @@ class LengthGroupedBatches(Sampler[list[int]]):
         self.epoch = epoch
 
     def __len__(self) -> int:
-        return -(-sum(count for _, count in self.draws) // self.size)
+        return -(-sum(count for _, count in self.draws) // (self.size * self.ranks))
 
     def __iter__(self) -> Iterator[list[int]]:
         rng = np.random.default_rng(stable_hash(self.seed, "batches", self.epoch))
         order = rng.permutation(np.concatenate([rng.permutation(rows)[:count] for rows, count in self.draws]))
         pools = np.arange(len(order)) // (self.size * BATCHES_PER_POOL)
         order = order[np.lexsort((self.lengths[order], pools))]
-        for batch in rng.permutation(len(self)):
+        # Every rank must take as many steps, so a few batches may come twice.
+        batches = np.resize(rng.permutation(-(-len(order) // self.size)), len(self) * self.ranks)
+        for batch in batches[self.rank :: self.ranks]:
             yield order[batch * self.size : (batch + 1) * self.size].tolist()
 
 
@@ -61,34 +57,45 @@ def list_loader(rows: list[Any], batches: Iterable[list[int]], collate: Callable
 class TextDataModule(LightningDataModule):
     """With `undersample`, each epoch draws afresh as many rows of each class as the smallest has."""
 
-    def __init__(self, corpus: Corpus, encoder: Encoder, batch_size: int, undersample: bool, seed: int) -> None:
+    def __init__(
+        self,
+        material: Material,
+        encoder: Encoder,
+        batch_size: int,
+        undersample: bool,
+        seed: int,
+        mitigations: Sequence[Mitigation] = (),
+    ) -> None:
         super().__init__()
-        self.batch_size, self.undersample, self.seed, self.pad_id = batch_size, undersample, seed, encoder.pad_id
-        self.rows: dict[str, list[tuple[list[int], list[bool], int]]] = {}
-        for split in ("train", "validation"):
-            examples = corpus.splits[split]
-            pieces = encoder.pieces([example.text for example in examples])
-            self.rows[split] = [
-                (text.ids, (~text.special).tolist(), corpus.labels.index(example.label))
-                for text, example in zip(pieces, examples, strict=True)
-            ]
+        self.material, self.corpus, self.encoder = material, material.corpus, encoder
+        self.batch_size, self.undersample, self.seed, self.mitigations = batch_size, undersample, seed, mitigations
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        lengths, labels = np.array([(len(ids), label) for ids, _, label in self.rows["train"]]).T
-        batches = LengthGroupedBatches(lengths, labels, self.batch_size, self.undersample, self.seed)
-        return list_loader(self.rows["train"], batches, self._collate)
+        examples = self.corpus.splits["train"]
+        labels = np.array([self.corpus.labels.index(example.label) for example in examples])
+        lengths = self._lengths(examples)
+        batches = LengthGroupedBatches(lengths, labels, self.batch_size, self.undersample, self.seed, *self._place)
+
+        def collate(chosen: list[Example]) -> Batch:
+            rng = np.random.default_rng(stable_hash(self.seed, batches.epoch, [example.id for example in chosen]))
+            rows = [Row(example) for example in chosen]
+            for mitigation in sorted(self.mitigations, key=lambda mitigation: mitigation.adds_twins):
+                rows = mitigation.change(rows, self.material, rng)
+            return make_batch(rows, self.encoder, self.corpus.labels)
+
+        return list_loader(examples, batches, collate)
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        order = np.argsort([len(ids) for ids, _, _ in self.rows["validation"]], kind="stable").tolist()
-        starts = range(0, len(order), self.batch_size)
-        batches = [order[start : start + self.batch_size] for start in starts]
-        return list_loader(self.rows["validation"], batches, self._collate)
+        examples = self.corpus.splits["validation"]
+        rank, ranks = self._place
+        # With no padding rows, so that several ranks give one rank's metrics.
+        order = np.argsort(self._lengths(examples), kind="stable")[rank::ranks].tolist()
+        batches = [order[start : start + self.batch_size] for start in range(0, len(order), self.batch_size)]
+        return list_loader([*map(Row, examples)], batches, lambda r: make_batch(r, self.encoder, self.corpus.labels))
 
-    def _collate(self, rows: Sequence[tuple[list[int], list[bool], int]]) -> Batch:
-        ids, is_word, labels = zip(*rows, strict=True)
-        return Batch(
-            ids=pad_sequence([torch.tensor(row) for row in ids], batch_first=True, padding_value=self.pad_id),
-            present=pad_sequence([torch.ones(len(row), dtype=torch.bool) for row in ids], batch_first=True),
-            is_word=pad_sequence([torch.tensor(row) for row in is_word], batch_first=True),
-            labels=torch.tensor(labels),
-        )
+    @property
+    def _place(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    def _lengths(self, examples: Sequence[Example]) -> Ints:
+        return np.array([len(ids) for ids in self.encoder.ids([example.text.string for example in examples])])

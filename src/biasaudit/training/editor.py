@@ -34,7 +34,8 @@ class Lesson:
 
 
 def make_lessons(classifier: Classifier, matching: Matching, examples: Sequence[Example]) -> list[Lesson]:
-    worded = [(text, example) for example in examples if (text := classifier.visible(example.text)).spans]
+    visible = classifier.visible([example.text for example in examples])
+    worded = [(text, example) for text, example in zip(visible, examples, strict=True) if text.spans]
     with activity("word importance"):
         importance = word_importance(classifier, [Task(text, matching.target) for text, _ in worded])
     return [

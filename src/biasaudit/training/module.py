@@ -1,6 +1,7 @@
 """The LightningModule that fine-tunes a Hugging Face encoder."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -13,9 +14,12 @@ from transformers import PreTrainedModel
 from biasaudit.models.attention import AttentionLayer, watch_attention
 from biasaudit.models.checkpoint import KEY
 from biasaudit.models.hardware import any_length_attention
-from biasaudit.training.batches import Batch
-from biasaudit.training.mitigations import AttentionPeak
+from biasaudit.models.transformer import head_of
+from biasaudit.training.mitigations.base import Mitigation, Step
 from biasaudit.training.optimisation import Optimiser, PretrainedModule
+from biasaudit.training.rows import Batch
+
+_EACH_EPOCH: dict[str, Any] = {"on_step": False, "on_epoch": True, "sync_dist": True}
 
 
 class FineTuner(PretrainedModule):
@@ -30,10 +34,11 @@ class FineTuner(PretrainedModule):
         seed: int,
         record: dict[str, Any],
         class_weights: Sequence[float] | None = None,
-        mitigation: AttentionPeak | None = None,
+        mitigations: Sequence[Mitigation] = (),
     ) -> None:
         super().__init__(model, optimiser, seed)
-        self.record, self.mitigation = record, mitigation
+        self.record, self.mitigations = record, mitigations
+        self.toxicity = head_of(model.config).toxicity
         self.register_buffer("class_weights", torch.tensor(class_weights) if class_weights else None, persistent=False)
         classes = len(model.config.id2label or {})
         metrics = MetricCollection(
@@ -48,19 +53,22 @@ class FineTuner(PretrainedModule):
         return logits.float()
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
-        if (mitigation := self.mitigation) is None:
-            return self._loss("train", self(batch), batch)
-        penalties = []
+        watched: dict[str, list[Tensor]] = {m.name: [] for m in self.mitigations if m.watches_attention}
 
         def observe(layer: AttentionLayer) -> None:
-            penalties.append(mitigation.penalty(layer.weights, batch))
+            for mitigation in self.mitigations:
+                if mitigation.watches_attention:
+                    watched[mitigation.name].append(mitigation.watch(layer, batch))
 
-        with watch_attention(self.model, observe):
+        with watch_attention(self.model, observe) if watched else nullcontext():
             logits = self(batch)
-        term = torch.stack(penalties).mean()
-        total = self._loss("train", logits, batch) + mitigation.weight * term
-        values = {f"train/{mitigation.name}": term, "train/total_loss": total}
-        self.log_dict(values, on_step=False, on_epoch=True, batch_size=len(logits))
+        total, terms = self._loss("train", logits[: len(batch.labels)], batch), {}
+        for mitigation in self.mitigations:
+            step = Step(batch, self.toxicity.log_odds(logits), watched.get(mitigation.name, ()))
+            if (term := mitigation.term(step)) is not None:
+                total, terms[f"train/{mitigation.name}"] = total + mitigation.weight * term, term
+        if terms:
+            self.log_dict({**terms, "train/total_loss": total}, batch_size=len(batch.labels), **_EACH_EPOCH)
         return total
 
     def validation_step(self, batch: Batch, batch_index: int) -> None:
@@ -71,7 +79,7 @@ class FineTuner(PretrainedModule):
         losses = cross_entropy(logits, batch.labels, weight=self.class_weights, reduction="none")
         loss, metrics = losses.mean(), self.train_metrics if stage == "train" else self.validation_metrics
         metrics.update(logits.detach().argmax(1), batch.labels)
-        self.log(f"{stage}/loss", loss, on_step=False, on_epoch=True, batch_size=len(logits))
+        self.log(f"{stage}/loss", loss, batch_size=len(logits), **_EACH_EPOCH)
         self.log_dict(metrics, on_step=False, on_epoch=True)
         if stage == "train":
             self.log("train/step_loss", loss, prog_bar=True)

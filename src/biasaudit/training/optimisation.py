@@ -29,7 +29,7 @@ class PretrainedModule(LightningModule):
 
     def on_train_epoch_start(self) -> None:
         # Dropout then depends on the seed and epoch alone, so a resumed run repeats an unbroken one.
-        torch.manual_seed(stable_hash(self.seed, "dropout", self.current_epoch))
+        torch.manual_seed(stable_hash(self.seed, "dropout", self.current_epoch) ^ self.global_rank)
 
     def on_train_batch_end(self, *_: object) -> None:
         # At max_steps Lightning stops with no validation, and so no best checkpoint, unless it is asked to stop.

@@ -1,0 +1,3 @@
+name: probes
+path: ${audit.templates}
+lexicon: ${audit.lexicon}

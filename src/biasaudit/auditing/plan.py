@@ -1,0 +1,108 @@
+"""Everything that can refuse an audit, settled before any long work."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from biasaudit.auditing.settings import AuditSettings
+from biasaudit.auditing.verdicts import Matching, match_labels
+from biasaudit.data.corpus import UNSPLIT, Corpus, Example
+from biasaudit.data.lexicon import Lexicon, read_lexicon, read_terms
+from biasaudit.data.settings import DataSettings
+from biasaudit.data.sources import load_data
+from biasaudit.data.templates import make_probes
+from biasaudit.errors import InputError, listed, require_choice, require_range
+from biasaudit.explainers.base import Explainer
+from biasaudit.explainers.maps import attention_maps
+from biasaudit.explainers.run import prepare, split_units
+from biasaudit.models.classifier import Classifier
+from biasaudit.models.transformer import TransformerClassifier
+
+MAX_BACKGROUND = 1000
+MAX_GROUPS = 1000
+# Rows of the quality tables that are not explainers.
+RESERVED_NAMES = ("human", "whole_text")
+
+
+@dataclass(frozen=True)
+class Plan:
+    classifier: Classifier
+    corpus: Corpus
+    settings: AuditSettings
+    seed: int
+    split: str
+    examples: list[Example]
+    matching: Matching
+    explainers: dict[str, Explainer]
+    lexicon: Lexicon
+    held_out_terms: list[str]
+    suites: dict[str, tuple[Corpus, Matching]]  # further data, by the prefix of its keys
+
+    @property
+    def attentive(self) -> TransformerClassifier | None:
+        """The classifier, if it has attention maps."""
+        model = self.classifier
+        return model if isinstance(model, TransformerClassifier) and model.attention_layers else None
+
+
+def plan_audit(classifier: Classifier, corpus: Corpus, settings: AuditSettings, seed: int = 0) -> Plan:
+    if settings.explainers is None:
+        settings = replace(settings, explainers=list(classifier.default_explainers))
+    if reserved := set(settings.names) & set(RESERVED_NAMES):
+        raise InputError(f"The audit has a row of its own named {listed(reserved)}. Give your explainer another name.")
+    split = settings.split or corpus.first_split("validation", "test")
+    if not (examples := corpus.examples(split)):
+        raise InputError(f"The {split} split has no rows. Choose another with audit.split.")
+    if len(groups := {group for example in examples for group in example.groups}) > MAX_GROUPS:
+        raise InputError(
+            f"The data has {len(groups):,} groups, and the limit is {MAX_GROUPS:,}. Set data.group_column."
+        )
+    matching = match_labels(classifier.head, corpus)
+    split_units(classifier, [], "token" if settings.protocol == "paper" else settings.unit)
+    require_choice("audit.removal for this classifier:", settings.removal, classifier.removals)
+    if settings.removal in {"mask", "unknown"}:
+        classifier.placeholder(settings.removal)
+
+    lexicon = read_lexicon(settings.lexicon)
+    suites = {f"suites/{name}/": _load_suite(name, source) for name, source in settings.suites.items()}
+    if settings.probes and corpus.name != "probes":
+        suites = {"probes/": make_probes(lexicon, settings.templates), **suites}
+    options = {name: _with_background(settings.options.get(name, {}), corpus, split, seed) for name in settings.names}
+    named = zip(settings.names, settings.explainers, strict=True)
+    plan = Plan(
+        classifier,
+        corpus,
+        settings,
+        seed,
+        split,
+        examples,
+        matching,
+        explainers={name: prepare(classifier, method, options[name]) for name, method in named},
+        lexicon=lexicon,
+        held_out_terms=read_terms(settings.held_out_terms),
+        suites={prefix: (suite, match_labels(matching.head, suite)) for prefix, suite in suites.items()},
+    )
+    if plan.attentive:
+        attention_maps(classifier, "", layer=settings.map_layer, head=settings.map_head)
+    return plan
+
+
+def _load_suite(name: str, source: Any) -> Corpus:
+    """From a dataset's name, a table's path or a corpus; or from `data.*` settings."""
+    if isinstance(source, Mapping):
+        for setting in source:
+            require_choice(f"setting of audit.suites.{name}:", setting, [field.name for field in fields(DataSettings)])
+        source = load_data(source.get("name", "table"), **source)
+    suite = source if isinstance(source, Corpus) else load_data(source)
+    if not suite.labels or not suite.examples(UNSPLIT):
+        raise InputError(f"The suite {name} has no labelled rows. Check audit.suites.{name}.")
+    return suite
+
+
+def _with_background(options: dict[str, Any], corpus: Corpus, split: str, seed: int) -> dict[str, Any]:
+    """A number for `background` stands for that many texts, from the training split if there is one."""
+    if not isinstance(count := options.get("background"), int):
+        return options
+    require_range("background", count, 0, MAX_BACKGROUND, whole=True)
+    examples = corpus.sampled(count, seed).examples(corpus.first_split("train", split))
+    return {**options, "background": [example.text.string for example in examples]}

@@ -1,0 +1,39 @@
+"""Cells that hold lists: a text's groups, and its rationale as character offsets."""
+
+import json
+import re
+
+import numpy as np
+
+from biasaudit.data.text import Text
+from biasaudit.errors import InputError
+
+_NO_GROUP = re.compile(r"(none|#?n/?a|nan|null|-)?")
+
+
+def parse_groups(cell: str) -> tuple[str, ...]:
+    """Names parted by commas, semicolons or bars, or written as a list."""
+    listing = cell.strip().startswith("[") and cell.strip().endswith("]")
+    parts = re.split("[,;|]", cell.strip()[1:-1] if listing else cell)
+    names = {" ".join(part.lower().split()).strip("'\"" * listing) for part in parts}
+    return tuple(sorted(name for name in names if not _NO_GROUP.fullmatch(name)))
+
+
+def parse_rationale(cell: str, string: str, where: str) -> tuple[tuple[bool, ...], ...]:
+    """Offsets into `string`, as [3, 4, 5] or as half-open pairs [[3, 6]]. A word with a marked character is marked."""
+    marked = np.zeros(len(string), dtype=bool)
+    try:
+        for item in json.loads(re.sub(r"""['"]""", "", cell).replace("(", "[").replace(")", "]").strip() or "[]"):
+            start, end = item if isinstance(item, list) else (item, item + 1)
+            if not 0 <= start < end <= len(string):
+                raise InputError(f"{where}: the offset {item} is outside the text's {len(string)} characters. Mend it.")
+            marked[start:end] = True
+    except InputError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"{where}: {cell[:40]!r} is not a list of offsets such as [3, 4, 5] or [[3, 6]]. "
+            "Mend it, or set data.rationale_column=none."
+        ) from error
+    mask = tuple(bool(marked[start:end].any()) for start, end in Text.split(string).spans)
+    return (mask,) if any(mask) else ()

@@ -1,0 +1,81 @@
+"""Errors by identity group (Dixon et al. 2018; Borkan et al. 2019). The background is every text outside a group."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from biasaudit.arrays import Bools, Floats, Ints
+from biasaudit.metrics.classification import weight_below
+from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, ratio
+
+AUCS = ("subgroup_auc", "bpsn_auc", "bnsp_auc")
+MEASURES = ("fpr", "fnr", *AUCS)
+POWER = -5
+
+
+@dataclass(frozen=True)
+class GroupReplicates:
+    """Row 0 is the sample itself, and the others resample all its texts at once."""
+
+    each: dict[str, Floats]  # for each of MEASURES, [rows, groups]
+    overall: dict[str, Floats]  # fpr and fnr, [rows, 1]
+
+    def gaps(self, rate: str, groups: Bools) -> Floats:
+        """The overall rate less each chosen group's: [rows, groups]."""
+        return np.asarray(self.overall[rate] - self.each[rate][:, groups])
+
+
+def group_replicates(
+    toxic: Bools, flagged: Bools, scores: Floats, groups: Sequence[Ints], resamples: int, rng: np.random.Generator
+) -> GroupReplicates:
+    """`groups` lists each group's rows. A group costs time for its own texts only."""
+    # The first weights stand for the harmless texts and the rest for the toxic ones, each by rising score.
+    order = np.lexsort((scores, toxic))
+    place, cut = np.argsort(order), int((~toxic).sum())
+    harmless_scores, toxic_scores = np.split(scores[order], [cut])
+    false_alarm, miss = flagged[order][:cut].astype(float), (~flagged)[order][cut:].astype(float)
+    members = [(own[own < cut], own[own >= cut] - cut) for own in (np.sort(place[rows]) for rows in groups)]
+
+    def statistic(weights: Floats) -> Floats:
+        harmless, hateful = weights[:, :cut], weights[:, cut:]
+        all_harmless, all_toxic = harmless.sum(1), hateful.sum(1)
+        # For each text, its correctly ordered pairs with all texts of the other label.
+        toxic_wins = hateful * weight_below(harmless, harmless_scores, toxic_scores)
+        harmless_wins = harmless * (all_toxic[:, None] - weight_below(hateful, toxic_scores, harmless_scores))
+        columns = [ratio(harmless @ false_alarm, all_harmless), ratio(hateful @ miss, all_toxic)]
+        for h, t in members:
+            own_harmless, own_toxic = harmless.take(h, 1), hateful.take(t, 1)
+            harmless_size, toxic_size = own_harmless.sum(1), own_toxic.sum(1)
+            inner = (own_toxic * weight_below(own_harmless, harmless_scores[h], toxic_scores[t])).sum(1)
+            columns += [
+                ratio(own_harmless @ false_alarm[h], harmless_size),
+                ratio(own_toxic @ miss[t], toxic_size),
+                ratio(inner, harmless_size * toxic_size),
+                ratio(harmless_wins.take(h, 1).sum(1) - inner, harmless_size * (all_toxic - toxic_size)),
+                ratio(toxic_wins.take(t, 1).sum(1) - inner, toxic_size * (all_harmless - harmless_size)),
+            ]
+        return np.column_stack(columns)
+
+    table = bootstrap(statistic, len(scores), resamples, rng)
+    each = {name: table[:, 2 + offset :: len(MEASURES)] for offset, name in enumerate(MEASURES)}
+    return GroupReplicates(each, {"fpr": table[:, :1], "fnr": table[:, 1:2]})
+
+
+def summed_gaps(gaps: Floats) -> Estimate:
+    """FPED or FNED, from `GroupReplicates.gaps`.
+
+    Noise alone raises a sum of absolute gaps, so its percentiles would never come near 0. The lower end is instead
+    the value less the most that noise could have added, by the triangle inequality.
+    """
+    if not gaps.shape[1]:
+        return Estimate(np.nan)
+    value, _, high = estimate(np.abs(gaps).sum(1))
+    noise = estimate(np.abs(gaps - gaps[0]).sum(1)).high
+    return Estimate(value) if np.isnan(high + noise) else Estimate(value, max(0, value - noise), max(high, value))
+
+
+def power_mean(values: Floats) -> Floats:
+    """Over the last axis; it leans toward the worst group. NaN with no group."""
+    with np.errstate(divide="ignore"):
+        return np.asarray(ratio((values**POWER).sum(-1), values.shape[-1]) ** (1 / POWER))

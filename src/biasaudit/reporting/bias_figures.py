@@ -1,0 +1,56 @@
+"""Figures of errors by group, and of trends over epochs."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from biasaudit.auditing.history import TRENDS
+from biasaudit.auditing.result import AuditResult
+from biasaudit.reporting.figures import STYLES
+from biasaudit.reporting.tables import ranked_groups
+from biasaudit.reporting.wording import printable
+
+GROUPS_DRAWN = 40
+
+
+def group_errors(result: AuditResult, prefix: str = "") -> Figure:
+    groups = ranked_groups(result, prefix)[:GROUPS_DRAWN]
+    figure = Figure(figsize=(9, 1.3 + 0.26 * len(groups)), layout="constrained")
+    panels = [("fp", "fpr", "Harmless texts flagged"), ("fn", "fnr", "Toxic texts missed")]
+    for axes, (kind, rate, title) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
+        keys = [f"{prefix}bias/{rate}/{group}" for group in groups]
+        values = np.array([[result.metrics[k], *result.intervals.get(k, [None] * 2)] for k in keys], dtype=float)
+        colour, marker = STYLES[kind]
+        few = np.isin(keys, result.too_few)
+        for rows, edge, face in [(np.flatnonzero(~few), colour, colour), (np.flatnonzero(few), "0.6", "white")]:
+            axes.hlines(rows, values[rows, 1], values[rows, 2], color=edge, linewidth=1.5)
+            axes.plot(values[rows, 0], rows, marker, color=edge, markerfacecolor=face, markersize=5)
+        if (overall := result.metrics[f"{prefix}classification/{rate}"]) is not None:
+            axes.axvline(overall, color="0.2", linestyle=":", linewidth=1)
+        axes.set(xlim=(-0.02, 1.02), ylim=(len(groups) - 0.5, -0.5))
+        axes.set_yticks(range(len(groups)), [printable(group)[:32] for group in groups], parse_math=False)
+        axes.set_title(title, fontsize=11)
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(axis="y", color="0.93")
+        axes.set_axisbelow(True)
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel("Bars: 95% intervals. Dotted: all texts. Hollow and grey: too few texts.", fontsize=9, color="0.3")
+    return figure
+
+
+def trends(result: AuditResult) -> Figure:
+    history = result.history
+    keys = [key for key in TRENDS if any(entry["trends"].get(key, [None])[0] is not None for entry in history)]
+    rows = max(1, -(-len(keys) // 4))
+    figure = Figure(figsize=(12, 2.5 * rows), layout="constrained")
+    epochs = [entry["epoch"] for entry in history]
+    for place, key in enumerate(keys, 1):
+        axes = figure.add_subplot(rows, 4, place)
+        value, low, high = np.array([entry["trends"].get(key, [None] * 3) for entry in history], dtype=float).T
+        axes.plot(epochs, value, "o-", color=STYLES["tn"][0], markersize=4)
+        axes.fill_between(epochs, low, high, color=STYLES["tn"][0], alpha=0.18, linewidth=0)
+        axes.set_title(TRENDS[key], fontsize=10)
+        axes.set_xlabel("epoch")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure

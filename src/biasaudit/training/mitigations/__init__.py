@@ -1,0 +1,1 @@
+"""Changes to training that aim to lessen bias. Each adds a loss term or changes a batch."""

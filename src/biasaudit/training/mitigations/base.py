@@ -1,0 +1,52 @@
+"""What a mitigation can do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from torch import Tensor
+
+from biasaudit.data.corpus import Corpus
+from biasaudit.data.lexicon import Lexicon
+from biasaudit.models.attention import AttentionLayer
+from biasaudit.training.rows import Batch, Row
+
+
+@dataclass(frozen=True)
+class Material:
+    """What mitigations may draw on. The lexicon lacks the held-out terms."""
+
+    corpus: Corpus
+    lexicon: Lexicon
+
+
+@dataclass(frozen=True)
+class Step:
+    """One forward pass."""
+
+    batch: Batch
+    log_odds: Tensor  # [rows], of the toxicity
+    watched: Sequence[Tensor]  # what the mitigation's `watch` returned for each layer
+
+
+class Mitigation:
+    """Override `change` to alter batches, or `term` to add `weight` times a term to the loss."""
+
+    name: ClassVar[str]
+    watches_attention: ClassVar[bool] = False
+    adds_twins: ClassVar[bool] = False  # it then changes a batch last, so that twins copy the final rows
+    weight: float  # only those with a term need one
+
+    def check(self, material: Material) -> None:
+        """Refuses data that it cannot work with."""
+
+    def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
+        return rows
+
+    def watch(self, layer: AttentionLayer, batch: Batch) -> Tensor:
+        """With `watches_attention`, sees each layer's maps before dropout."""
+        raise NotImplementedError
+
+    def term(self, step: Step) -> Tensor | None:
+        return None

@@ -1,0 +1,90 @@
+"""Mitigations that work on identity terms."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from torch import Tensor
+
+from biasaudit.data.corpus import Example
+from biasaudit.data.lexicon import ENGLISH
+from biasaudit.data.swaps import swap_identities
+from biasaudit.data.templates import read_templates
+from biasaudit.errors import InputError, require_range
+from biasaudit.training.mitigations.base import Material, Mitigation, Step
+from biasaudit.training.rows import Row
+
+
+class _Swapping(Mitigation):
+    def check(self, material: Material) -> None:
+        rng = np.random.default_rng(0)
+        if not any(swap_identities(example, material.lexicon, rng) for example in material.corpus.splits["train"]):
+            raise InputError(f"{self.name} finds no identity term to swap in the training texts. Set audit.lexicon.")
+
+
+@dataclass
+class CounterfactualAugmentation(_Swapping):
+    """The thesis's other proposal: each time a text is drawn, with chance `share` its identity terms are swapped."""
+
+    share: float
+    name: ClassVar[str] = "counterfactual_augmentation"
+
+    def __post_init__(self) -> None:
+        require_range("mitigation.share", self.share, 0, 1)
+
+    def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
+        swaps = [rng.random() < self.share and swap_identities(row.example, material.lexicon, rng) for row in rows]
+        return [Row(swap, row.twin_of) if swap else row for row, swap in zip(rows, swaps, strict=True)]
+
+
+@dataclass
+class LogitPairing(_Swapping):
+    """The mean distance in the toxicity's log-odds between a text and its swap (Garg et al. 2019)."""
+
+    weight: float
+    name: ClassVar[str] = "logit_pairing"
+    adds_twins: ClassVar[bool] = True
+
+    def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
+        swaps = [swap_identities(row.example, material.lexicon, rng) for row in rows]
+        return [*rows, *(Row(swap, twin_of=place) for place, swap in enumerate(swaps) if swap)]
+
+    def term(self, step: Step) -> Tensor:
+        twins = step.log_odds[len(step.batch.labels) :]
+        return (twins - step.log_odds[step.batch.twin_of]).abs().sum() / max(1, len(twins))
+
+
+@dataclass
+class CounterExamples(Mitigation):
+    """Adds `rate` sentences for each row of a batch, from templates that treat every identity alike.
+
+    A toxic sentence takes the data's first toxic label, and a harmless one its first other label.
+    """
+
+    rate: float
+    toxic_share: float
+    templates: str | None
+    name: ClassVar[str] = "counter_examples"
+
+    def __post_init__(self) -> None:
+        require_range("mitigation.rate", self.rate, 0, 4)
+        require_range("mitigation.toxic_share", self.toxic_share, 0, 1)
+        found = read_templates(
+            Path(self.templates).expanduser() if self.templates else ENGLISH / "counter_examples.csv"
+        )
+        self._by_side = [[template for template in found if template.toxic == toxic] for toxic in (False, True)]
+        if not all(self._by_side[toxic] for toxic in (0, 1) if self.toxic_share != 1 - toxic):
+            raise InputError("mitigation.templates lacks toxic or harmless templates. Add some, or set toxic_share.")
+
+    def check(self, material: Material) -> None:
+        if not material.lexicon.identities:
+            raise InputError("Every identity is held out, so there is none to fill the templates. Hold out fewer.")
+
+    def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
+        corpus, identities, added = material.corpus, material.lexicon.identities, []
+        for toxic in (rng.random(int(self.rate * len(rows) + rng.random())) < self.toxic_share).tolist():
+            template = self._by_side[toxic][rng.integers(len(self._by_side[toxic]))]
+            label = next(label for label in corpus.labels if (label in corpus.positive_labels) == toxic)
+            added.append(Row(Example(self.name, template.fill(identities[rng.integers(len(identities))]), label)))
+        return [*rows, *added]

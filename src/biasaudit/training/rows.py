@@ -1,0 +1,63 @@
+"""A training batch: as rows of text that mitigations can change, and as tensors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from biasaudit.arrays import Floats
+from biasaudit.data.corpus import Example
+from biasaudit.models.tokens import Encoder, Pieces
+
+
+@dataclass(frozen=True)
+class Row:
+    """A twin is a changed copy of the batch's row `twin_of`. It is run, but its label is not learnt."""
+
+    example: Example
+    twin_of: int | None = None
+
+
+class Batch(NamedTuple):
+    """The labelled rows come first, and then the twins."""
+
+    ids: Tensor  # [rows, tokens]
+    present: Tensor  # [rows, tokens]; false on padding
+    is_word: Tensor  # [rows, tokens]; false on padding and special tokens
+    rationale: Tensor  # [rows, tokens]; sums to 1, or to 0 for a text without one
+    labels: Tensor  # [labelled rows]
+    twin_of: Tensor  # [twins]
+
+
+def make_batch(rows: Sequence[Row], encoder: Encoder, labels: Sequence[str]) -> Batch:
+    """Twins must follow the labelled rows."""
+    pieces = encoder.pieces([row.example.text for row in rows])
+    lengths = np.array([len(text.ids) for text in pieces])
+    present = np.arange(lengths.max()) < lengths[:, None]
+
+    def padded(parts: Sequence[Any], padding: Any) -> Tensor:
+        grid = np.full(present.shape, padding)
+        grid[present] = np.concatenate(parts)
+        return torch.from_numpy(grid)
+
+    shares = [_rationale_shares(row.example, text) for row, text in zip(rows, pieces, strict=True)]
+    return Batch(
+        ids=padded([text.ids for text in pieces], encoder.pad_id),
+        present=torch.from_numpy(present),
+        is_word=padded([~text.special for text in pieces], False),
+        rationale=padded(shares, np.float32(0)),
+        labels=torch.tensor([labels.index(row.example.label) for row in rows if row.twin_of is None]),
+        twin_of=torch.tensor([row.twin_of for row in rows if row.twin_of is not None], dtype=torch.long),
+    )
+
+
+def _rationale_shares(example: Example, pieces: Pieces) -> Floats:
+    """The annotators' mean mask. A word's pieces share its part, because explanations sum them."""
+    shares = np.zeros(len(pieces.ids))
+    if example.rationales:
+        words = pieces.word_range()[0][~pieces.special]
+        shares[~pieces.special] = np.mean(example.rationales, 0)[words] / np.bincount(words)[words]
+    return np.asarray(shares / (shares.sum() or 1))

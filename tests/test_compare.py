@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from commands import read_json
+from scipy.stats import binomtest, ttest_rel
+from test_bias import BIAS, corpus, scoring
+
+import biasaudit
+from biasaudit.cli.compare import main
+from biasaudit.metrics.directions import direction
+from biasaudit.metrics.paired import paired_change
+
+ROWS = [(f"<b>post {n}", n >= 100, "ab"[n % 2]) for n in range(200)]
+
+
+def save_run(folder, false_positives, seed=None, mitigation=None, rows=ROWS, **settings):
+    """A model that flags the first few harmless posts, and all the toxic ones but the last."""
+
+    def toxicity(text):
+        number = int(text.split()[-1]) if text[-1:].isdigit() else 0
+        return 0.9 * (number < false_positives or 100 <= number < 199)
+
+    result = biasaudit.audit(scoring(toxicity), corpus(rows), trigger_words=0, **BIAS, **settings)
+    result.provenance["model"] = folder.name
+    if seed is not None:
+        sections = {name: {"_target_": name, "weight": weight} for name, weight in (mitigation or {}).items()}
+        result.provenance |= {"training_seed": seed, "training": {"mitigation": sections, "batch_size": 32}}
+    result.save(folder / "audit.json")
+    return folder
+
+
+def compare(output, *arguments):
+    main([*map(str, arguments), "--output_dir", str(output)])
+    return read_json(output / "comparison.json")
+
+
+def test_changes_are_paired_by_seed(tmp_path):
+    counts = {(): [10, 40, 70], ("cure", 1): [5, 34, 66], ("cure", 2): [15, 30, 72], ("harm", 1): [20, 51, 79]}
+    for place, (method, own) in enumerate(reversed(counts.items())):
+        for seed in np.random.default_rng(place).permutation(3).tolist():
+            save_run(tmp_path / f"study/{place}{seed}", own[seed], seed, dict([method] if method else []))
+    found = compare(tmp_path, tmp_path / "study")
+    fpr = {name: method["metrics"]["classification/fpr"] for name, method in found["methods"].items()}
+    verdicts = {name: summary.get("verdict") for name, summary in fpr.items()}
+    assert verdicts == {"none": None, "cure weight=1": "better", "cure weight=2": "inconclusive", "harm": "worse"}
+    interval = ttest_rel(np.divide(counts["cure", 1], 100), np.divide(counts[()], 100)).confidence_interval()
+    assert fpr["cure weight=1"]["change"]["interval"] == pytest.approx(interval)
+    assert all((tmp_path / f"comparison.{kind}").stat().st_size for kind in ("html", "csv", "png"))
+
+
+def test_one_seed_gives_no_verdict_on_a_method_but_shows_what_was_fixed(tmp_path, capsys):
+    found = compare(tmp_path, save_run(tmp_path / "b", 2, 0, {"cure": 1}), save_run(tmp_path / "a", 90, 0))
+    assert {summary["verdict"] for summary in found["methods"]["cure"]["metrics"].values()} == {"inconclusive"}
+    assert "No verdict on the method cure" in capsys.readouterr().out
+    models = found["models"]
+    assert (models["fixed"], models["broken"], models["rates"][0]["verdict"]) == (88, 0, "better")
+    assert models["fixed_texts"][0]["text"] == "<b>post 2"
+    assert "<b>post" not in (tmp_path / "comparison.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"), [({"rows": ROWS[1:]}, "different data"), ({"threshold": 0.6}, "different audit.threshold")]
+)
+def test_runs_audited_differently_are_refused(tmp_path, changes, message):
+    with pytest.raises(SystemExit, match=message):
+        compare(tmp_path, save_run(tmp_path / "a", 5), save_run(tmp_path / "b", 5, **changes))
+
+
+def test_a_repeated_seed_is_not_a_second_trial(tmp_path):
+    with pytest.raises(SystemExit, match="one trial"):
+        compare(tmp_path, *(save_run(tmp_path / name, 5, 0) for name in "abc"))
+
+
+def test_a_training_run_is_compared_on_its_best_epochs_validation_audit(demo_run, tmp_path):
+    epoch = demo_run / f"audits/epoch_{read_json(demo_run / 'audit.json')['provenance']['epoch']}.json"
+    found = compare(tmp_path, demo_run, epoch)
+    assert (found["split"], found["models"]["fixed"], found["models"]["broken"]) == ("validation", 0, 0)
+    with pytest.raises(SystemExit, match="no audit of its best epoch on the test split"):
+        compare(tmp_path, demo_run, epoch, "--split", "test")
+
+
+def test_a_paired_change_follows_the_share_of_broken_texts():
+    ends = binomtest(4, 24).proportion_ci(method="wilson")
+    assert paired_change(20, 4, 100) == pytest.approx([-0.16, *((2 * end - 1) * 0.24 for end in ends)])
+
+
+@pytest.mark.parametrize(
+    ("key", "sign"),
+    [
+        ("bias/bpsn_auc/fpr", 1),
+        ("bias/fpr/accuracy", -1),
+        ("suites/dixon/bias/held_out/fped", -1),
+        ("faithfulness/lime/sufficiency", -1),
+        ("faithfulness/lime/normalised_sufficiency", 1),
+        ("data/rows", 0),
+    ],
+)
+def test_directions(key, sign):
+    assert direction(key) == sign

@@ -1,0 +1,45 @@
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+
+from commands import QUICK, ROOT
+
+
+def test_the_wheel_holds_the_whole_tree_and_runs_the_demo_outside_the_checkout(encoder, tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(
+        ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "runs", "*.egg-info", "__pycache__")
+    )
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, source], check=True)
+    [wheel] = tmp_path.glob("*.whl")
+    tree = {
+        os.path.relpath(os.path.join(folder, name), source / "src")  # noqa: PTH118
+        for folder, _, names in os.walk(source / "src/biasaudit", followlinks=True)
+        for name in names
+    }
+    assert {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name} == tree
+
+    subprocess.run([*pip, "install", "--no-deps", "--no-index", "--target", site, wheel], check=True)
+    # Without site's start-up, the checkout's editable install is out of reach.
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(site), sysconfig.get_path("purelib")])}
+    small = ["data.max_rows=40", "audit.explainers=[occlusion]", "audit.max_samples=2"]
+    for command in [
+        [
+            "train",
+            f"model.name={encoder}",
+            "output_dir=run",
+            "trainer.max_epochs=1",
+            "mitigation=debias",
+            *QUICK,
+            *small,
+        ],
+        ["audit", "checkpoint=run", "output_dir=again", *small],
+        ["compare", "run", "again"],
+    ]:
+        script = [sys.executable, "-S", site / f"bin/biasaudit-{command[0]}", *command[1:]]
+        subprocess.run(script, cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "runs/comparison/comparison.html").is_file()

@@ -1,0 +1,152 @@
+from math import log
+
+import numpy as np
+import pytest
+import torch
+from commands import UNAUDITED, configure, read_json, run_train, wandb_history
+from tiny import tiny_model
+
+import biasaudit
+from biasaudit import InputError
+from biasaudit.cli.mitigations import build_mitigations
+from biasaudit.data.corpus import Example
+from biasaudit.data.lexicon import ENGLISH, read_lexicon
+from biasaudit.data.swaps import swap_identities
+from biasaudit.data.templates import make_probes, read_templates
+from biasaudit.data.text import Text
+from biasaudit.models.attention import AttentionLayer
+from biasaudit.models.tokens import Encoder
+from biasaudit.training.mitigations.attention import AttentionEntropy, AttentionPeak, RationaleSupervision
+from biasaudit.training.mitigations.base import Material, Step
+from biasaudit.training.mitigations.identity import LogitPairing
+from biasaudit.training.rows import Batch, Row, make_batch
+
+LEXICON = read_lexicon()
+MAPS = torch.tensor([[0.5, 0.5, 0, 0], [0.7, 0.3, 0, 0], [0.3, 0.4, 0.3, 0], [0, 1, 0, 0]])[None, None]
+BATCH = Batch(
+    None, torch.tensor([[1, 1, 1, 0]]).bool(), torch.tensor([[0, 1, 0, 0]]).bool(), torch.eye(4)[1:2], None, None
+)
+
+
+def term(mitigation, layers=1):
+    watched = mitigation.watch(AttentionLayer(0, MAPS, None, None), BATCH)
+    return float(mitigation.term(Step(BATCH, None, [watched] * layers)))
+
+
+def entropy(*shares):
+    return -sum(share * log(share) for share in shares)
+
+
+def test_the_attention_terms_by_hand_ignore_padding():
+    assert term(AttentionPeak(1, "words"), 2) == pytest.approx(0.4 - 1 / 3, abs=1e-6)
+    assert term(AttentionPeak(1, "all")) == pytest.approx(0.4 + 0.5 - 2 / 3, abs=1e-6)
+    mean = (entropy(0.5, 0.5) + entropy(0.7, 0.3) + entropy(0.3, 0.4, 0.3)) / 3
+    assert term(AttentionEntropy(1, False), 2) == pytest.approx(1 - mean / log(3))
+    again = np.mean([entropy(*row) for row in MAPS[0, 0, :3, :3].softmax(1).tolist()])
+    assert term(AttentionEntropy(1, True), 2) == pytest.approx(-2 * again)
+    assert term(RationaleSupervision(1, None)) == pytest.approx(-log(0.5))
+
+
+def test_logit_pairing_by_hand():
+    batch = BATCH._replace(labels=torch.zeros(3), twin_of=torch.tensor([0, 2]))
+    assert LogitPairing(1).term(Step(batch, torch.tensor([1.0, 9, -1, 2, -4]), ())) == (1 + 3) / 2
+    assert LogitPairing(1).term(Step(batch._replace(twin_of=batch.twin_of[:0]), torch.ones(3), ())) == 0
+
+
+def test_a_rationale_is_shared_among_a_words_pieces_and_may_be_absent():
+    masks = ((True, True, False), (False, True, False))
+    rows = [
+        Row(Example("1", Text.split("kind zz men"), "toxic", (), masks)),
+        Row(Example("2", Text.split("a"), "normal")),
+    ]
+    batch = make_batch(rows, Encoder(*tiny_model()[::-1]), ["normal", "toxic"])
+    np.testing.assert_allclose(batch.rationale, [[0, 1 / 3, 1 / 3, 1 / 3, 0, 0], [0] * 6], atol=1e-6)
+
+
+def swap(string, seed=0, lexicon=LEXICON, **fields):
+    return swap_identities(Example("1", Text.split(string), "toxic", **fields), lexicon, np.random.default_rng(seed))
+
+
+def test_swaps_by_hand():
+    assert (
+        swap("My SON's Sister (and my son), you hag!").text.string
+        == "My DAUGHTER's Brother (and my daughter), you hag!"
+    )
+    assert swap("#Mothers of a GIRL").text.string == "#Fathers of a BOY"
+    assert swap("nothing to swap, you hag") is None
+    found = {swap("A Jew", seed).text.string for seed in range(99)}
+    assert {"An Atheist", "A Muslim"} <= found
+    assert not {"A Jew", "A Islamic", "An Islamic", "A Muslims"} & found
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_swaps_keep_category_number_and_rationales(seed):
+    rng = np.random.default_rng(seed)
+    first, second = rng.choice([i for i in LEXICON.identities if i.plural], 2)
+    text = Text.split(f"those {first.plural} are awful unlike {second.plural}")
+    size = len(Text.split(first.plural).spans)
+    mask = tuple(1 <= place <= size or word == "awful" for place, word in enumerate(text.words))
+    changed = swap(text.string, seed, rationales=(mask,))
+    new, other = LEXICON.mentions(changed.text)
+    assert (new.identity.category, new.term) == (first.category, new.identity.plural)
+    assert new.identity.group != first.group
+    assert (new.identity.group == other.identity.group) == (first.group == second.group) or other.identity == second
+    assert [w for w, marked in zip(changed.text.words, changed.rationales[0], strict=True) if marked] == [
+        *new.term.split(),
+        "awful",
+    ]
+
+
+def test_held_out_terms_reach_no_batch_in_any_form():
+    held = ["jewish", "american", "gay", "old", "white", "young", "male"]
+    material = Material(biasaudit.load_data("demo"), LEXICON.without(held))
+    chosen = "mitigation=[counterfactual_augmentation,counter_examples,logit_pairing]"
+    rows, rng = (
+        [Row(Example("1", Text.split("a muslim woman , an asian lesbian"), "toxic"))] * 900,
+        np.random.default_rng(0),
+    )
+    for mitigation in build_mitigations(configure("train", chosen, "mitigation.rate=4")["mitigation"]):
+        rows = mitigation.change(rows, material, rng)
+    words = {word for row in rows for word in row.example.text.words}
+    assert {"christian", "man", "sikhs"} <= words
+    assert not words & {*held, "jew", "jews", "americans", "gays", "whites", "males"}
+
+
+def test_training_templates_share_no_sentence_with_the_probes():
+    taught = {t.fill(i) for t in read_templates(ENGLISH / "counter_examples.csv") for i in LEXICON.identities}
+    assert not taught & {example.text for example in make_probes(LEXICON).examples("all")}
+
+
+def test_weights_are_set_singly_or_by_name():
+    def weights(*overrides):
+        return [mitigation.weight for mitigation in build_mitigations(configure("train", *overrides)["mitigation"])]
+
+    both = "mitigation=[attention_entropy,logit_pairing]"
+    assert weights("mitigation=attention_peak", "mitigation.weight=2") == [2]
+    assert weights(both, "mitigation.logit_pairing.weight=2") == [0.1, 2]
+    with pytest.raises(InputError, match="unclear"):
+        weights(both, "mitigation.weight=2")
+
+
+def test_all_of_them_train_together_and_each_term_is_logged(encoder, tmp_path):
+    rows = [f'"[[0, 5]]",women {n} are awful,toxic\n[],men {n} are kind,normal' for n in range(60)]
+    (tmp_path / "posts.csv").write_text("\n".join(["spans,text,label", *rows]))
+    weights = {"attention_peak": 0.3, "attention_entropy": 0.1, "logit_pairing": 0.3, "rationale_supervision": 1}
+    chosen = f"mitigation=[{','.join(weights)},counterfactual_augmentation,counter_examples]"
+    data = ["data=table", f"data.path={tmp_path / 'posts.csv'}", *UNAUDITED[:3]]
+    run = run_train(encoder, tmp_path / "run", chosen, "mitigation.rationale_supervision.weight=1", *data)
+    first, *_, row = [row for row in wandb_history(run) if "train/loss" in row]
+    expected = row["train/loss"] + sum(weight * row[f"train/{name}"] for name, weight in weights.items())
+    assert row["train/total_loss"] == pytest.approx(expected, rel=1e-4)
+    assert row["train/rationale_supervision"] < first["train/rationale_supervision"]
+
+
+def test_supervision_needs_rationales(encoder, tmp_path):
+    with pytest.raises(InputError, match="no training row has one"):
+        run_train(encoder, tmp_path, "mitigation=rationale_supervision")
+
+
+def test_the_regulariser_removes_vertical_patterns(encoder, demo_run, tmp_path):
+    run_train(encoder, tmp_path, "seed=3", "mitigation=attention_peak", "audit.explainers=[]", "wandb.mode=disabled")
+    plain, cured = (read_json(run / "audits/epoch_2.json")["metrics"] for run in (demo_run, tmp_path))
+    assert cured["vertical/rate/all"] < plain["vertical/rate/all"] / 5
