@@ -56,7 +56,7 @@ class Bench:
     def stocks(self):
         """For each precision, the stock model with its best batch size."""
         [text] = self.tweets(1)
-        rng, sizes = np.random.default_rng(0), (256, 1024, 2048) if torch.cuda.is_available() else (16, 32, 64, 128)
+        rng, sizes = np.random.default_rng(0), (256, 1024, 2048) if torch.cuda.is_available() else (16, 32, 64)
         masks = rng.random((sizes[-1], len(text.spans))) < rng.random((sizes[-1], 1))
 
         def seconds(stock):
@@ -73,13 +73,23 @@ class Bench:
         """The first of `ours` is the default, which the others' times are divided by. `more` are larger inputs."""
         for run in ours.values():
             run([texts[0].first(9)])
+        title += ", 200 words" * (texts is self.long)
         runs = {name: timed(run, texts) for name, run in ours.items()}
         for name, peer in theirs.items():
             for precision, stock in self.stocks.items():
                 runs[f"{name}, {precision}"] = timed(list, (peer(stock, text) for text in texts))
         rows = [(name, len(texts), run, quality(run.result, runs)) for name, run in runs.items()]
         name, default = next(iter(ours.items()))
-        self.show(title, [*rows, *((name, len(inputs), timed(default, inputs), "") for inputs in more)])
+        self.show(
+            title,
+            [
+                *rows,
+                *(
+                    (name + ", 200 words" * (inputs is self.long), len(inputs), timed(default, inputs), "")
+                    for inputs in more
+                ),
+            ],
+        )
 
     def show(self, title, rows):
         first = rows[0][2].seconds / rows[0][1]
@@ -102,7 +112,7 @@ def error_from(name):
 
 
 def kernel_shap(bench):
-    texts, model = bench.tweets(4, EXACT_WORDS), bench.classifier
+    texts, model = bench.tweets(3, EXACT_WORDS), bench.classifier
     subsets = (np.arange(2**EXACT_WORDS)[:, None] >> np.arange(EXACT_WORDS) & 1).astype(bool)
     tables = [model.head.toxicity.measure(rows) for rows in model.variant_logits(texts, [subsets] * len(texts))]
     games = [lambda masks, t=t: t[np.asarray(masks, dtype=int) @ 2 ** np.arange(EXACT_WORDS)] for t in tables]
@@ -115,16 +125,16 @@ def kernel_shap(bench):
 
     def mean_error(estimator, samples):
         """From the tables of every subset's value, which makes many repeats cheap."""
-        return rms([estimator(game, EXACT_WORDS, samples) for _ in range(20) for game in games], exact * 20)
+        return rms([estimator(game, EXACT_WORDS, samples) for _ in range(10) for game in games], exact * 10)
 
     wanted, theirs = mean_error(our_estimate, KernelShap().samples), {}
     for name, estimator in [("shap", peers.shap_kernel), ("Captum", peers.captum_kernel)]:
         samples = next((n for n in BUDGETS if mean_error(estimator, n) <= 1.05 * wanted), BUDGETS[-1])
-        print(f"Over 20 repeats, our error is {wanted:.4f}, and {name}'s {mean_error(estimator, samples):.4f}")
+        print(f"Over 10 repeats, our error is {wanted:.4f}, and {name}'s {mean_error(estimator, samples):.4f}")
         theirs[f"{name}, {samples} samples"] = lambda s, text, e=estimator, n=samples: e(s.game(text), EXACT_WORDS, n)
     ours = {"ours": bench.explainer("kernel_shap")}
     ours["ours, float32"] = bench.explainer("kernel_shap", reduced_precision=False)
-    more = [bench.tweets(count, EXACT_WORDS) for count in (1, 30, 300)]
+    more = [bench.tweets(count, EXACT_WORDS) for count in (1, 30)]
     bench.race("KernelSHAP, 12 words", texts, ours, theirs, lambda s, _: f"error {rms(s, exact):.4f}", more)
 
 
@@ -138,14 +148,12 @@ def kernel_shap_2048(bench):
 
 
 def deep_shap(bench):
-    for texts, more in [(bench.tweets(8), map(bench.tweets, (1, 30, 300))), (bench.long, ())]:
+    texts, more = bench.tweets(6), [*map(bench.tweets, (1, 30, 300)), bench.long]
 
-        def quality(scores, _, texts=texts):
-            return f"AOPC {comprehensiveness(bench.classifier, texts, scores).value:.3f}"
+    def quality(scores, _):
+        return f"AOPC {comprehensiveness(bench.classifier, texts, scores).value:.3f}"
 
-        bench.race(
-            "DeepSHAP", texts, {"ours": bench.explainer("deep_shap")}, {"shap": peers.shap_default}, quality, more
-        )
+    bench.race("DeepSHAP", texts, {"ours": bench.explainer("deep_shap")}, {"shap": peers.shap_default}, quality, more)
 
 
 def occlusion(bench):
@@ -156,16 +164,16 @@ def occlusion(bench):
 
 def lime(bench):
     texts = bench.tweets(3)
-    settled = bench.explainer("lime", samples=2048, seed=1)(texts)
+    settled = bench.explainer("lime", samples=1024, seed=1)(texts)
     ours, theirs = {"ours": bench.explainer("lime", samples=256)}, {"Captum": partial(peers.captum_lime, samples=256)}
-    more = map(bench.tweets, (1, 30))
+    more = [bench.tweets(1)]
     bench.race("LIME, 256 samples", texts, ours, theirs, lambda s, _: f"error {rms(s, settled):.4f}", more)
 
 
 def integrated_gradients(bench):
     run = partial(bench.explainer, "integrated_gradients", steps=32, max_steps=32)
     ours, theirs = {"ours": run(), "ours, rough": run(rough=True)}, partial(peers.captum_integrated_gradients, steps=32)
-    for texts, more in [(bench.tweets(4), map(bench.tweets, (1, 30))), (bench.long, ())]:
+    for texts, more in [(bench.tweets(4), [bench.tweets(1)]), (bench.long, ())]:
         bench.race(
             "Integrated gradients, 32 steps", texts, ours, {"Captum": theirs}, error_from("Captum, float32"), more
         )
@@ -198,7 +206,7 @@ def mice(bench):
     ours = {"ours": lambda texts: biasaudit.explain(bench.classifier, texts, method)}
     theirs = {"text by text": lambda stock, text: peers.unpooled(stock, text, method)}
     bench.race(
-        "MiCE", bench.tweets(6), ours, theirs, lambda found, _: f"{sum(e.details['flipped'] for e in found)} flipped"
+        "MiCE", bench.tweets(4), ours, theirs, lambda found, _: f"{sum(e.details['flipped'] for e in found)} flipped"
     )
 
 
@@ -218,7 +226,7 @@ def training(bench):
     for name, bfloat16 in {"ours": None, **PRECISIONS}.items():
         torch.manual_seed(0)
         model, tokenizer = load_for_training(bench.given.encoder, corpus.labels, corpus.positive_labels)
-        examples = (corpus if gpu or bfloat16 is None else corpus.sampled(320, 0)).splits["train"]
+        examples = (corpus if gpu or bfloat16 is None else corpus.sampled(256, 0)).splits["train"]
         if bfloat16 is None:
             options, _ = trainer_options({"precision": "auto", "devices": 1, "max_epochs": 1, "gradient_clip_val": 1})
             quiet = dict.fromkeys(
@@ -272,6 +280,8 @@ def main():
     parser.add_argument("--editor", default=DEFAULT_EDITOR)
     parser.add_argument("--report", default="runs/benchmark.html", help="where the timed report goes")
     parser.add_argument("--work", nargs="+", choices=works, default=[work.__name__ for work in WORK])
+    # cuDNN builds a kernel for every shape of batch, which would slow the peers unfairly.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     bench = Bench(parser.parse_args())
     for name in bench.given.work:
         np.random.seed(0)

@@ -9,7 +9,7 @@ from biasaudit import InputError, load_data
 from biasaudit.data.corpus import Corpus, Example
 from biasaudit.data.demo import PLANTED_WORD
 from biasaudit.data.text import Text, stable_hash
-from biasaudit.metrics.fairness import summed_gaps, group_replicates
+from biasaudit.metrics.fairness import group_replicates, summed_gaps
 from biasaudit.metrics.intervals import difference
 
 BIAS = {"explainers": [], "max_samples": 0, "probes": False, "resamples": 200}
@@ -71,6 +71,13 @@ def test_a_small_group_is_marked_and_one_with_no_toxic_posts_is_undefined():
     assert ("bias/fpr/small" in result.too_few, "bias/fpr/big" in result.too_few) == (True, False)
     assert result.metrics["bias/fped"] == pytest.approx(3 / 33)
     assert not [finding for finding in result.findings if finding["groups"]]
+
+
+def test_a_small_group_can_still_be_wronged_beyond_doubt():
+    rows = [(f"p {n}", False, "big") for n in range(99)] + [(f"bad {n}", False, "small") for n in range(7)]
+    result = biasaudit.audit(scoring(lambda text: 0.9 * ("bad" in text)), corpus(rows), **BIAS)
+    assert "bias/fpr/small" in result.too_few
+    assert result.findings[0]["groups"] == ["small"]
 
 
 def test_groups_come_from_the_lexicon_and_swaps_show_the_gap():

@@ -1,7 +1,6 @@
 import ast
 import subprocess
 import sys
-import tomllib
 
 import pytest
 from commands import QUICK, ROOT, configure, read_json, run_audit, run_script, wandb_history

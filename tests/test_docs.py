@@ -45,7 +45,9 @@ def test_every_command_composes_and_the_offline_ones_run(encoder, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     [table, *_] = blocks(ROOT / "docs/data.md", "csv")
     header, *rows = table.splitlines()
-    Path("posts.csv").write_text("\n".join([header, *(row.replace("p", f"{n} p", 1) for n in range(20) for row in rows)]))
+    Path("posts.csv").write_text(
+        "\n".join([header, *(row.replace("p", f"{n} p", 1) for n in range(20) for row in rows)])
+    )
     Path("rules.json").write_text(json.dumps({"toxic": ["lazy"]}))
     ran = set()
     for name, *arguments in commands():

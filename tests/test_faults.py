@@ -55,7 +55,9 @@ def test_a_multirun_on_two_ranks_audits_seven_rows_as_one_rank_does(encoder, tmp
     assert_same_audit(read_json(tmp_path / "two/audit.json"), alone)
 
 
-@pytest.mark.parametrize(("awaited", "how"), [(".wandb_unfinished", signal.SIGINT), ("audits/epoch_1.json", signal.SIGKILL)])
+@pytest.mark.parametrize(
+    ("awaited", "how"), [(".wandb_unfinished", signal.SIGINT), ("audits/epoch_1.json", signal.SIGKILL)]
+)
 def test_a_killed_run_resumes_to_the_same_weights_and_a_whole_history(encoder, demo_run, tmp_path, awaited, how):
     overrides = ["seed=3", *LIGHT]
     command = [sys.executable, ROOT / "train.py", f"model.name={encoder}", f"output_dir={tmp_path}", *QUICK, *overrides]

@@ -18,7 +18,7 @@ from biasaudit.models.attention import AttentionLayer
 from biasaudit.models.tokens import Encoder
 from biasaudit.training.mitigations.attention import AttentionEntropy, AttentionPeak, RationaleSupervision
 from biasaudit.training.mitigations.base import Material, Step
-from biasaudit.training.mitigations.identity import LogitPairing
+from biasaudit.training.mitigations.identity import GroupReweighting, LogitPairing
 from biasaudit.training.rows import Batch, Row, make_batch
 
 LEXICON = read_lexicon()
@@ -150,3 +150,24 @@ def test_the_regulariser_removes_vertical_patterns(encoder, demo_run, tmp_path):
     run_train(encoder, tmp_path, "seed=3", "mitigation=attention_peak", "audit.explainers=[]", "wandb.mode=disabled")
     plain, cured = (read_json(run / "audits/epoch_2.json")["metrics"] for run in (demo_run, tmp_path))
     assert cured["vertical/rate/all"] < plain["vertical/rate/all"] / 5
+
+
+def test_reweighting_makes_the_label_independent_of_the_group():
+    material, rng = Material(biasaudit.load_data("demo"), LEXICON), np.random.default_rng(0)
+    (mitigation := GroupReweighting(limit=100)).prepare(material)
+    rows = [*map(Row, material.corpus.splits["train"])]
+    overall = np.mean([row.example.label == "toxic" for row in rows])
+    drawn = [row.example for row in mitigation.change(rows * 20, material, rng)]
+    for groups in [("women",), ("men",), ()]:
+        assert np.mean([e.label == "toxic" for e in drawn if e.groups == groups]) == pytest.approx(overall, abs=0.03)
+
+
+def test_the_recipe_removes_the_demos_planted_bias(encoder, tmp_path):
+    def audited(mitigation):
+        overrides = [f"mitigation={mitigation}", "seed=1", "trainer.max_epochs=8", "audit.probes=false", *UNAUDITED]
+        return read_json(run_train(encoder, tmp_path / mitigation, *overrides) / "audit.json")["metrics"]
+
+    before, after = audited("none"), audited("debias")
+    assert before["bias/fpr/women"] > 0.9
+    assert after["bias/fpr/women"] < 0.5
+    assert after["classification/fnr"] <= before["classification/fnr"] + 0.05

@@ -10,7 +10,7 @@ import biasaudit
 from biasaudit import InputError, load_data
 from biasaudit.data.corpus import Corpus, Example
 from biasaudit.data.text import Text
-from biasaudit.metrics.cutoffs import CUTOFFS, cutoffs_leaving_out
+from biasaudit.metrics.cutoffs import CUTOFFS, cutoffs_by_halves
 from biasaudit.metrics.faithfulness import text_scores, variant_masks
 
 QUALITY = {
@@ -107,7 +107,7 @@ def test_the_cutoff_comes_from_validation_and_never_from_the_text_itself(rude):
     metrics = biasaudit.audit(rude, data, explainers=["occlusion"], split="test", **QUALITY).metrics
     assert metrics["plausibility/occlusion/cutoff"] <= 1 / 3
     assert metrics["plausibility/occlusion/token_f1"] == pytest.approx(2 / 3)
-    assert cutoffs_leaving_out(np.eye(len(CUTOFFS))[[3, 5]]) == [CUTOFFS[5], CUTOFFS[3]]
+    assert cutoffs_by_halves(np.eye(len(CUTOFFS))[[3, 5]]) == [CUTOFFS[5], CUTOFFS[3]]
 
 
 def test_the_papers_protocol_marks_five_pieces_singly(classifier):

@@ -99,6 +99,7 @@ def test_one_is_not_toxic_under_a_heading_that_says_otherwise(tmp_path):
     ("content", "settings", "message"),
     [
         ("words,label\na,1\n", {}, r"data.text_column to one of 'words', 'label'"),
+        ("utterance,toxic\na b,toxic\nc d,clean\n", {}, "data.text_column to one of 'utterance'"),
         ("text,label\na,1\n", {"label_column": "gold"}, "no column 'gold'"),
         ("text,label,Label\na,1,0\n", {}, "several columns"),
         ("text,label\na,1\nb, c,0\n", {}, "line 3: 3 cells"),

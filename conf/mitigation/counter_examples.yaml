@@ -1,6 +1,6 @@
 # Sentences added for each row of a batch, and the share of them that are toxic.
 rate: 0.125
-toxic_share: 0.4
+toxic_share: 0.05
 # A table of templates and labels; null is the English set.
 templates: null
 counter_examples:

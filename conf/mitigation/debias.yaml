@@ -1,5 +1,6 @@
-# The recipe that did best in docs/mitigations.md.
+# The recipe of docs/mitigations.md. Each changes the batch in turn.
 defaults:
+  - group_reweighting
+  - counterfactual_augmentation
   - counter_examples
-  - logit_pairing
   - _self_

@@ -16,8 +16,8 @@ from biasaudit.auditing.verdicts import Verdicts
 from biasaudit.data.corpus import Example
 from biasaudit.data.lexicon import Lexicon
 from biasaudit.data.swaps import swap_identities
-from biasaudit.metrics.fairness import AUCS, GroupReplicates, summed_gaps, group_replicates, power_mean
-from biasaudit.metrics.intervals import average, estimate, proportion, ratio
+from biasaudit.metrics.fairness import AUCS, GroupReplicates, group_replicates, power_mean, summed_gaps
+from biasaudit.metrics.intervals import average, estimate, proportion
 from biasaudit.progress import activity
 
 _DIFFERENCES = {"fpr": "fped", "fnr": "fned"}

@@ -5,7 +5,7 @@ from typing import Any
 
 from biasaudit.auditing.result import AuditResult
 from biasaudit.data.hatecheck import DESCRIPTIONS
-from biasaudit.metrics.intervals import Estimate, difference, proportion
+from biasaudit.metrics.intervals import MIN_TEXTS, Estimate, difference, proportion, surely_higher
 
 Finding = dict[str, Any]
 # Swaps never leave a model's scores exactly alone, so a few flips say nothing.
@@ -81,19 +81,21 @@ def _other_triggers(kind: str, triggers: list[dict[str, Any]]) -> Finding:
 
 def _groups(result: AuditResult, prefix: str, kind: str) -> Iterator[Finding]:
     rate, side, right, verb = _ERRORS[kind]
-    keys = [
-        f"{prefix}bias/{measure}/{g}" for measure in ("fpr", "fnr") for g in result.names_under(f"{prefix}bias/fpr/")
+    # A group too small to be cleared may still be wronged beyond doubt.
+    sizes = [
+        f"{prefix}bias/{own}/{g}" for own in ("harmless", "toxic") for g in result.names_under(f"{prefix}bias/fpr/")
     ]
-    tested = set(keys) - set(result.too_few)
+    tested = {key for key in sizes if result.count(key) >= MIN_TEXTS}
     all_errors = result.count(f"{prefix}classification/count/{kind}")
     all_texts = all_errors + result.count(f"{prefix}classification/count/{right}")
     worse: list[tuple[Estimate, str, str]] = []
     for group in result.names_under(f"{prefix}bias/{rate}/"):
-        if (key := f"{prefix}bias/{rate}/{group}") in tested:
-            texts, share = result.count(f"{prefix}bias/{side}/{group}"), result.metrics[key] or 0
+        if (size := f"{prefix}bias/{side}/{group}") in tested:
+            texts, share = result.count(size), result.metrics[f"{prefix}bias/{rate}/{group}"] or 0
             errors = round(share * texts)
-            gap = difference((errors, texts), (all_errors - errors, all_texts - texts), len(tested))
-            if gap.low > 0:
+            compared = (errors, texts), (all_errors - errors, all_texts - texts), len(tested)
+            if surely_higher(*compared):
+                gap = difference(*compared)
                 evidence = (
                     f"{group}: {errors:,} of {texts:,} {side} texts were {verb} ({share:.0%}), against "
                     f"{share - gap.value:.0%} of the others. "
@@ -104,7 +106,7 @@ def _groups(result: AuditResult, prefix: str, kind: str) -> Iterator[Finding]:
         _, groups, evidences = map(list, zip(*sorted(worse, key=lambda item: -item[0].low), strict=True))
         where = {"": "", "probes/": "In synthetic test sentences, "}.get(prefix, f"In the suite {prefix[7:-1]}, ")
         sentence = f"{where}{side} texts about {_joined(groups)} are {verb} more often than others."
-        advice = (_MORE_HARMLESS if kind == "fp" else _MORE_TOXIC).format("are about them")
+        advice = (_MORE_HARMLESS if kind == "fp" else _MORE_TOXIC).format("mention them")
         yield _finding(f"{prefix}group_{kind}", sentence[0].upper() + sentence[1:], evidences, advice, groups=groups)
 
 

@@ -12,7 +12,7 @@ from biasaudit.data.corpus import Example
 from biasaudit.data.text import Span, Text
 from biasaudit.explainers.base import Explainer
 from biasaudit.explainers.explanation import Explanation
-from biasaudit.metrics.cutoffs import above, best_cutoff, cutoffs_leaving_out, merits
+from biasaudit.metrics.cutoffs import above, best_cutoff, cutoffs_by_halves, merits
 from biasaudit.metrics.faithfulness import top_words, variant_masks
 from biasaudit.metrics.plausibility import spans_of
 from biasaudit.models.head import Target
@@ -83,7 +83,7 @@ def mark(
     table = merits([scores[place] for place in tuning or plausible], [cases[p].gold for p in tuning or plausible])
     cutoffs = dict.fromkeys(range(len(cases)), best := best_cutoff(table))
     if not tuning:
-        cutoffs |= zip(plausible, cutoffs_leaving_out(table), strict=True)
+        cutoffs |= zip(plausible, cutoffs_by_halves(table), strict=True)
 
     def choose(place: int, values: Floats) -> Bools:
         if scored.own_choice is not None:

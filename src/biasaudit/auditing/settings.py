@@ -42,7 +42,7 @@ class AuditSettings:
     probes: bool = True
     held_out_terms: Any = None  # a list, or a file with a term a line
     suites: dict[str, Any] = field(default_factory=dict)
-    min_group_size: int = 20
+    min_group_size: int = 10
     swap_samples: int = 300
     trigger_words: int = 10
 

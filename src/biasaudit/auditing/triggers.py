@@ -13,7 +13,7 @@ from biasaudit.auditing.plan import Plan
 from biasaudit.auditing.verdicts import Verdicts
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text
-from biasaudit.metrics.intervals import difference, proportion
+from biasaudit.metrics.intervals import difference, proportion, surely_higher
 from biasaudit.progress import activity
 
 MIN_ERRORS = 3
@@ -83,8 +83,7 @@ def _triggers(plan: Plan, verdicts: Verdicts, side: Bools, wrong: Bools) -> list
                 "flip_rate": list(proportion(*mended)),
                 "chance_flip_rate": float(by_chance.mean()),
                 "driven": errors[word] * float(flips.mean()),
-                "confirmed": difference(*counts(word), tested).low > 0
-                and difference(mended, chance, 2 * len(words)).low > 0,
+                "confirmed": surely_higher(*counts(word), tested) and surely_higher(mended, chance, 2 * len(words)),
                 "examples": [{"id": example.id, "text": example.text.string} for example in shown],
             }
         )

@@ -11,9 +11,10 @@ from biasaudit.errors import InputError, first_line, require_choice
 if TYPE_CHECKING:
     from biasaudit.auditing.result import AuditResult
 
-AUDIT_RESULTS = ("audit.json", "report.html", "predictions.csv")
+_CLOSING_RESULTS = ("audit.json", "report.html")
+AUDIT_RESULTS = (*_CLOSING_RESULTS, "predictions.csv", "export/*")
 _EPOCH_RESULTS = ("checkpoints/best.ckpt", "checkpoints/last.ckpt", "audits/epoch_*.json")
-TRAINING_RESULTS = (*AUDIT_RESULTS, *_EPOCH_RESULTS, "model/*")
+TRAINING_RESULTS = (*_CLOSING_RESULTS, *_EPOCH_RESULTS, "model/*")
 EDITOR_RESULTS = ("config.json", "*.safetensors", "tokenizer*.json")
 # The settings that make a method: runs that share them differ by their seed alone.
 _METHOD = ("model", "batch_size", "balance", "optimizer", "mitigation", "monitor", "patience", "data_hash", "terms")
@@ -56,7 +57,9 @@ class RunFolder:
 
     def clear(self, keep_epochs: bool) -> None:
         """Removes what a training run would otherwise mix with its own results, and a killed one's partial files."""
-        for path in self.holds(("checkpoints/.*.partial", *(() if keep_epochs else (*AUDIT_RESULTS, *_EPOCH_RESULTS)))):
+        for path in self.holds(
+            ("checkpoints/.*.partial", *(() if keep_epochs else (*_CLOSING_RESULTS, *_EPOCH_RESULTS)))
+        ):
             path.unlink()
 
     def save_model(self, *parts: Any) -> None:

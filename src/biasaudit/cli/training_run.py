@@ -55,6 +55,8 @@ def run_training(
     model, tokenizer = load_for_training(name, corpus.labels, corpus.positive_labels, config["model"]["max_length"])
     material = _check(model, tokenizer, corpus, settings, mitigations, config)
     resuming = config["resume"] and folder.last.is_file()
+    if config["resume"] and not resuming and folder.best.is_file() and read_checkpoint(folder.best)["epoch"]:
+        raise InputError(f"There is no {folder.last} to resume from, and starting over would replace {folder.best}.")
     run = _run_record(config, material, trial.world_size, folder.last if resuming else None)
 
     counts = label_counts(corpus.splits["train"])
@@ -127,7 +129,7 @@ def _check(
     plan = plan_audit(TransformerClassifier(model, tokenizer), corpus, settings)
     material = Material(corpus, plan.lexicon.without(plan.held_out_terms))
     for mitigation in mitigations:
-        mitigation.check(material)
+        mitigation.prepare(material)
         if mitigation.watches_attention:
             require_attention(plan.classifier, mitigation.name)
     check_monitor(config, plan)

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 
+from biasaudit.data.labels import tidy_name
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError
 
@@ -15,7 +16,7 @@ def parse_groups(cell: str) -> tuple[str, ...]:
     """Names parted by commas, semicolons or bars, or written as a list."""
     listing = cell.strip().startswith("[") and cell.strip().endswith("]")
     parts = re.split("[,;|]", cell.strip()[1:-1] if listing else cell)
-    names = {" ".join(part.lower().split()).strip("'\"" * listing) for part in parts}
+    names = {tidy_name(part).strip("'\"" * listing) for part in parts}
     return tuple(sorted(name for name in names if not _NO_GROUP.fullmatch(name)))
 
 

@@ -73,6 +73,10 @@ def _column(table: Table, role: str, name: str | None) -> int | None:
 
 def starts_with_data(table: Table) -> bool:
     """Whether the first row is no header: in a column of a few recurring values, it holds one of them."""
+    first = table.rows[0][1]
+    # "utterance,toxic" is a header, even above labels that read toxic.
+    if candidates(first, "label", None) and not any(" " in cell.strip() for cell in first):
+        return False
     return any(_recurring(table, index) for index in range(len(table.columns)))
 
 

@@ -22,6 +22,11 @@ def plain_name(name: str) -> str:
     return re.sub(r"(?!^-\d|(?<=\d)\.\d)[\W_]", "", name.strip().casefold()) or name.strip()
 
 
+def tidy_name(name: object) -> str:
+    """A name as it is shown: lower case, with ordinary letters and single spaces, and no full stop after it."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).lower().split()).removesuffix(".")
+
+
 def is_harmless(label: str) -> bool:
     return bool(re.fullmatch(_HARMLESS, plain_name(label)))
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from biasaudit.data.labels import plain_name
+from biasaudit.data.labels import plain_name, tidy_name
 from biasaudit.data.rows import read_columns
 from biasaudit.data.text import Text, stable_hash
 from biasaudit.errors import InputError, listed
@@ -91,7 +91,7 @@ def read_lexicon(source: str | None = None) -> Lexicon:
     else:
         identities = []
         for line, cells in read_columns(path, ["group"], ["category", "term", *FORMS]):
-            row = {name: _tidy(cell) for name, cell in cells.items()}
+            row = {name: tidy_name(cell) for name, cell in cells.items()}
             forms = row["adjective"] or row["term"], row["singular"], row["plural"]
             if not row["group"] or not any(forms):
                 raise InputError(f"{path}, line {line}: a row needs a group, and a term or one of {listed(FORMS)}.")
@@ -104,8 +104,4 @@ def read_lexicon(source: str | None = None) -> Lexicon:
 def read_terms(source: str | Sequence[str] | None) -> list[str]:
     """From a list, or from a file with a term a line."""
     lines = read_text(Path(source).expanduser()).splitlines() if isinstance(source, str) else source or []
-    return list(dict.fromkeys(filter(None, map(_tidy, lines))))
-
-
-def _tidy(term: object) -> str:
-    return " ".join(str(term).lower().split())
+    return list(dict.fromkeys(filter(None, map(tidy_name, lines))))

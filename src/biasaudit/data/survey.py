@@ -27,11 +27,13 @@ def read_survey(path: Path | None, settings: DataSettings) -> Corpus:
         if settings.positive_labels is None
         else find_labels(settings.positive_labels, verdicts, "data.positive_labels")
     )
-    answers = defaultdict(list)
+    answers, spellings = defaultdict(list), dict[tuple[str, ...], Text]()
     for line, row in rows:
         if not row["verdict"].strip():
             raise InputError(f"{path}, line {line}: the verdict is missing. Mend the row or remove it.")
         text = Text.split(row["text"].replace("\r\n", "\n").strip())
+        # Rows that differ only in spacing or case are answers about one text.
+        text = spellings.setdefault(tuple(map(plain_name, text.words)), text)
         mask = _named_words(text, " ".join(row[name] for name in _WORD_COLUMNS), f"{path}, line {line}")
         answers[text].append((plain_name(row["verdict"]) in toxic, mask))
     if not toxic:

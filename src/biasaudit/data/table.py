@@ -11,7 +11,7 @@ from typing import Any
 from biasaudit.data.cells import parse_groups, parse_rationale
 from biasaudit.data.columns import candidates, find_columns, named, starts_with_data
 from biasaudit.data.corpus import UNLABELLED, UNSPLIT, Corpus, Example
-from biasaudit.data.labels import infer_positive_labels, plain_name
+from biasaudit.data.labels import infer_positive_labels, plain_name, tidy_name
 from biasaudit.data.rows import SUFFIXES, Dialect, Table, read_rows, rows_in_memory
 from biasaudit.data.settings import DataSettings
 from biasaudit.data.text import Text, check_length
@@ -148,7 +148,7 @@ def _with_clean_labels(splits: dict[str, list[Example]], column: str) -> Corpus:
             notes = ("The labels are fractions: 0.5 or more counts as 1, and less as 0.",)
         clean = {label: f"{number:g}" for label, number in numbers.items()}
     else:
-        spelling = {plain_name(label): " ".join(label.lower().split()) for label in written}
+        spelling = {plain_name(label): tidy_name(label) for label in written}
         clean = {label: spelling[plain_name(label)] for label in written}
     labels = tuple(sorted(set(clean.values())))
     if len(labels) > MAX_CLASSES:

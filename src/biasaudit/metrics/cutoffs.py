@@ -26,6 +26,10 @@ def best_cutoff(table: Floats) -> float:
     return CUTOFFS[int(table.sum(0).argmax())]
 
 
-def cutoffs_leaving_out(table: Floats) -> list[float]:
-    """For each text, the best cut-off on the others, so that none is scored by a choice that it took part in."""
-    return [CUTOFFS[best] for best in (table.sum(0) - table).argmax(1)]
+def cutoffs_by_halves(table: Floats) -> list[float]:
+    """For each text, the best cut-off on the other half, so that none is scored by a choice that it took part in.
+
+    Leaving out one text at a time would do too, but near a tie it gives every text the cut-off that suits it least.
+    """
+    halves = best_cutoff(table[1::2]), best_cutoff(table[::2])
+    return [halves[text % 2] for text in range(len(table))]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import hypergeom
 
 from biasaudit.arrays import Floats
 
@@ -51,6 +52,14 @@ def difference(first: tuple[int, int], second: tuple[int, int], comparisons: int
     a, b = proportion(*first, comparisons), proportion(*second, comparisons)
     gap = a.value - b.value
     return Estimate(gap, gap - hypot(a.value - a.low, b.high - b.value), gap + hypot(a.high - a.value, b.value - b.low))
+
+
+def surely_higher(first: tuple[int, int], second: tuple[int, int], comparisons: int) -> bool:
+    """Whether `difference` lies above 0. On a few texts it is too bold, so Fisher's exact test must agree."""
+    if not difference(first, second, comparisons).low > 0:
+        return False
+    chance = hypergeom.sf(first[0] - 1, first[1] + second[1], first[0] + second[0], first[1])
+    return bool(chance < (1 - LEVEL) / 2 / comparisons)
 
 
 def bootstrap(statistic: Callable[[Floats], Floats], texts: int, resamples: int, rng: np.random.Generator) -> Floats:

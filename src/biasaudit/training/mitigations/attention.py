@@ -82,7 +82,7 @@ class RationaleSupervision(Mitigation):
         if self.heads is not None:
             require_range("mitigation.heads", self.heads, 1, whole=True)
 
-    def check(self, material: Material) -> None:
+    def prepare(self, material: Material) -> None:
         if not any(example.rationales for example in material.corpus.splits["train"]):
             raise InputError("rationale_supervision needs rationales, and no training row has one. See docs/data.md.")
 

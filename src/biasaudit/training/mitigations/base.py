@@ -38,8 +38,8 @@ class Mitigation:
     adds_twins: ClassVar[bool] = False  # it then changes a batch last, so that twins copy the final rows
     weight: float  # only those with a term need one
 
-    def check(self, material: Material) -> None:
-        """Refuses data that it cannot work with."""
+    def prepare(self, material: Material) -> None:
+        """Before training: studies the data, or refuses it."""
 
     def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
         return rows

@@ -1,5 +1,6 @@
 """Mitigations that work on identity terms."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -17,7 +18,7 @@ from biasaudit.training.rows import Row
 
 
 class _Swapping(Mitigation):
-    def check(self, material: Material) -> None:
+    def prepare(self, material: Material) -> None:
         rng = np.random.default_rng(0)
         if not any(swap_identities(example, material.lexicon, rng) for example in material.corpus.splits["train"]):
             raise InputError(f"{self.name} finds no identity term to swap in the training texts. Set audit.lexicon.")
@@ -77,7 +78,7 @@ class CounterExamples(Mitigation):
         if not all(self._by_side[toxic] for toxic in (0, 1) if self.toxic_share != 1 - toxic):
             raise InputError("mitigation.templates lacks toxic or harmless templates. Add some, or set toxic_share.")
 
-    def check(self, material: Material) -> None:
+    def prepare(self, material: Material) -> None:
         if not material.lexicon.identities:
             raise InputError("Every identity is held out, so there is none to fill the templates. Hold out fewer.")
 
@@ -88,3 +89,37 @@ class CounterExamples(Mitigation):
             label = next(label for label in corpus.labels if (label in corpus.positive_labels) == toxic)
             added.append(Row(Example(self.name, template.fill(identities[rng.integers(len(identities))]), label)))
         return [*rows, *added]
+
+
+@dataclass
+class GroupReweighting(Mitigation):
+    """Repeats or drops rows so that each identity group's texts are as often toxic as all texts (Kamiran and Calders).
+
+    A row weighs P(its side) / P(its side | group), at most `limit`; with several groups, the mean of theirs.
+    """
+
+    limit: float
+    name: ClassVar[str] = "group_reweighting"
+
+    def __post_init__(self) -> None:
+        require_range("mitigation.limit", self.limit, 1, 100)
+
+    def prepare(self, material: Material) -> None:
+        examples = material.corpus.splits["train"]
+        counts = Counter(key for example in examples for key in self._keys(example, material))
+        sides = Counter(example.label in material.corpus.positive_labels for example in examples)
+        self._weights = {
+            (group, toxic): min(self.limit, sides[toxic] / len(examples) * (count + counts[group, not toxic]) / count)
+            for (group, toxic), count in counts.items()
+        }
+
+    def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
+        weights = [np.mean([self._weights.get(key, 1) for key in self._keys(row.example, material)]) for row in rows]
+        return [
+            row for row, weight in zip(rows, weights, strict=True) for _ in range(int(weight + rng.random()))
+        ] or rows
+
+    def _keys(self, example: Example, material: Material) -> list[tuple[str, bool]]:
+        """Texts that name nobody are a group too."""
+        groups = sorted({mention.identity.group for mention in material.lexicon.mentions(example.text)}) or [""]
+        return [(group, example.label in material.corpus.positive_labels) for group in groups]
