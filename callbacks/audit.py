@@ -11,7 +11,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.auditing.history import epoch_path
 from biasaudit.auditing.plan import plan_audit
-from biasaudit.auditing.run import audit
+from biasaudit.auditing.run import run_plan
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.callbacks.logs import log_audit
 from biasaudit.data.corpus import Corpus
@@ -57,7 +57,8 @@ class AuditCallback(Callback):
         if (epoch + 1) % self.every_n_epochs:
             return
         with isolate_rng(), sharing(trainer.world_size > 1):
-            result = audit(TransformerClassifier(self.model, self.tokenizer), self.data, self.settings, seed=self.seed)
+            classifier = TransformerClassifier(self.model, self.tokenizer)
+            result = run_plan(plan_audit(classifier, self.data, self.settings, self.seed, check=False))
         logged = {k: float(v) for k, v in trainer.callback_metrics.items() if k.startswith(("train/", "validation/"))}
         logged = {key: value for key, value in logged.items() if math.isfinite(value)}
         result.provenance |= {"epoch": epoch, "step": trainer.global_step, "logged": logged}

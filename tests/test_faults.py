@@ -104,6 +104,27 @@ def test_a_failing_explainer_costs_neither_the_run_nor_the_other_results(encoder
     assert "hungry failed" in (tmp_path / "report.html").read_text()
 
 
+class Fickle:
+    """Accepts the model only as it is before training."""
+
+    first = None
+
+    def check(self, classifier):
+        Fickle.first = Fickle.first or classifier.fingerprint()
+        assert classifier.fingerprint() == Fickle.first
+
+    def __call__(self, classifier, tasks):
+        return [[0] * task.size for task in tasks]
+
+
+def test_an_explainer_that_refuses_a_later_epoch_does_not_end_the_run(encoder, tmp_path):
+    chosen = ["audit.explainers=[{_target_:test_faults.Fickle}]", "audit.probes=false", "wandb.mode=disabled"]
+    run_train(encoder, tmp_path, *chosen, "data.max_rows=40", "trainer.max_epochs=1")
+    assert [list(read_json(tmp_path / name)["failures"]) for name in ("audits/epoch_0.json", "audit.json")] == [
+        ["fickle"]
+    ] * 2
+
+
 def test_a_full_disk_ends_with_a_message_and_keeps_the_last_checkpoint(encoder, tmp_path, monkeypatch):
     write, written = Path.write_bytes, []
 

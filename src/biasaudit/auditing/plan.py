@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 from biasaudit.auditing.settings import AuditSettings
@@ -14,6 +15,7 @@ from biasaudit.data.templates import make_probes
 from biasaudit.errors import InputError, listed, require_choice, require_range
 from biasaudit.explainers.base import Explainer
 from biasaudit.explainers.maps import attention_maps
+from biasaudit.explainers.registry import build
 from biasaudit.explainers.run import prepare, split_units
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.transformer import TransformerClassifier
@@ -45,7 +47,10 @@ class Plan:
         return model if isinstance(model, TransformerClassifier) and model.attention_layers else None
 
 
-def plan_audit(classifier: Classifier, corpus: Corpus, settings: AuditSettings, seed: int = 0) -> Plan:
+def plan_audit(
+    classifier: Classifier, corpus: Corpus, settings: AuditSettings, seed: int = 0, *, check: bool = True
+) -> Plan:
+    """Without `check`, an explainer that refuses the classifier fails during the audit, which then goes on."""
     if settings.explainers is None:
         settings = replace(settings, explainers=list(classifier.default_explainers))
     if reserved := set(settings.names) & set(RESERVED_NAMES):
@@ -69,6 +74,7 @@ def plan_audit(classifier: Classifier, corpus: Corpus, settings: AuditSettings, 
         suites = {"probes/": make_probes(lexicon, settings.templates), **suites}
     options = {name: _with_background(settings.options.get(name, {}), corpus, split, seed) for name in settings.names}
     named = zip(settings.names, settings.explainers, strict=True)
+    make = partial(prepare, classifier) if check else build
     plan = Plan(
         classifier,
         corpus,
@@ -77,7 +83,7 @@ def plan_audit(classifier: Classifier, corpus: Corpus, settings: AuditSettings, 
         split,
         examples,
         matching,
-        explainers={name: prepare(classifier, method, options[name]) for name, method in named},
+        explainers={name: make(method, options[name]) for name, method in named},
         lexicon=lexicon,
         held_out_terms=read_terms(settings.held_out_terms),
         suites={prefix: (suite, match_labels(matching.head, suite)) for prefix, suite in suites.items()},

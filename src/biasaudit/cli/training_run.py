@@ -15,7 +15,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from biasaudit.auditing.history import read_history
 from biasaudit.auditing.plan import plan_audit
 from biasaudit.auditing.result import AuditResult
-from biasaudit.auditing.run import audit
+from biasaudit.auditing.run import run_plan
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.callbacks import AuditCallback
 from biasaudit.callbacks.logs import log_again, log_audit
@@ -154,7 +154,7 @@ def _close(
     module.to(trainer.strategy.root_device)
     with sharing(trainer.world_size > 1):
         classifier = TransformerClassifier(module.model, tokenizer, str(folder.best))
-        result = audit(classifier, corpus, replace(settings, split=split), seed=run["seed"])
+        result = run_plan(plan_audit(classifier, corpus, replace(settings, split=split), run["seed"], check=False))
     result.provenance |= {"command": run.get("command"), **training_provenance(run, best["epoch"])}
     if trainer.is_global_zero:
         result.history = read_history(folder.audits)
