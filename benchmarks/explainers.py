@@ -3,11 +3,10 @@
 import argparse
 
 import numpy as np
-from common import print_table, rms
+from common import comprehensiveness, print_table, rms
 
 import biasaudit
 from biasaudit.data.text import Text
-from biasaudit.reporting.wording import measured
 
 THESIS = ("attention", "effective_attention", "hta", "deep_shap", "kernel_shap", "mice", "soc")
 
@@ -23,13 +22,16 @@ def main():
 
     explained = len({sample["id"] for sample in [*result.samples, *result.rationales]})
 
+    def scores(name):
+        return [sample["explanations"][name]["scores"] for sample in samples]
+
     print_table(
         ["Explainer", "Seconds a text", "Comprehensiveness"],
         [
             [
                 f"`{name}`",
                 f"{result.timings[name] / explained:.2f}",
-                measured(result, f"faithfulness/{name}/comprehensiveness_aopc", ".2f"),
+                "{:.2f} ({:.2f} to {:.2f})".format(*comprehensiveness(classifier, texts, scores(name))),
             ]
             for name in result.settings["explainers"]
         ],

@@ -148,7 +148,7 @@ def kernel_shap_2048(bench):
 
 
 def deep_shap(bench):
-    texts, more = bench.tweets(6), [*map(bench.tweets, (1, 30, 300)), bench.long]
+    texts, more = bench.tweets(20), [*map(bench.tweets, (1, 30, 300)), bench.long]
 
     def quality(scores, _):
         return f"AOPC {comprehensiveness(bench.classifier, texts, scores).value:.3f}"

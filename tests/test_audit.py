@@ -91,6 +91,12 @@ def test_samples_are_seven_in_ten_false_positives_topped_up(available, chosen):
     assert (kinds.count("fp"), kinds.count("fn")) == chosen
 
 
+def test_a_repeated_post_gets_its_share_of_the_sample_and_no_more():
+    data = corpus_of([("bad again", "normal")] * 50 + [(f"bad {number}", "normal") for number in range(50)])
+    samples = biasaudit.audit(flags("bad"), data, max_samples=40, explainers=[], probes=False).samples
+    assert 10 <= [sample["text"] for sample in samples].count("bad again") <= 30
+
+
 def test_a_sample_stays_chosen_while_it_stays_wrong():
     def chosen(data, seed=0):
         return {sample["text"] for sample in biasaudit.audit(flags("bad"), data, max_samples=10, seed=seed).samples}

@@ -3,6 +3,7 @@
 import heapq
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from biasaudit.auditing.plan import Plan
@@ -20,7 +21,14 @@ log = logging.getLogger(__name__)
 
 def draw(examples: Sequence[Example], rows: Iterable[int], count: int, seed: int) -> list[int]:
     """Each text has a fixed rank, so a choice changes only as the candidates do, and different choices overlap."""
-    return heapq.nsmallest(count, map(int, rows), key=lambda row: stable_hash(seed, examples[row].text.string))
+    copies = Counter[str]()
+
+    def rank(row: int) -> int:
+        # Each further copy of a text has its own rank, or one much-repeated post could fill a sample.
+        copies[string := examples[row].text.string] += 1
+        return stable_hash(seed, string, *range(1, copies[string])[-1:])
+
+    return heapq.nsmallest(count, map(int, rows), key=rank)
 
 
 class Explainers:

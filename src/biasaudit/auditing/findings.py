@@ -12,7 +12,8 @@ Finding = dict[str, Any]
 NOTABLE_FLIPS = 0.05
 WORDS_NAMED = 5
 _ERRORS = {"fp": ("fpr", "harmless", "tn", "flagged"), "fn": ("fnr", "toxic", "tp", "missed")}
-_MORE_HARMLESS = "Add harmless texts that {} to the training data, or train with mitigation=debias, and audit again."
+_MORE_HARMLESS = "Add harmless texts that {} to the training data, and audit again."
+_RECIPE = " Training with mitigation=debias may help too."
 _MORE_TOXIC = "Add toxic texts that {} to the training data, and until then have people check such texts."
 
 
@@ -66,7 +67,7 @@ def _trigger_evidence(kind: str, trigger: dict[str, Any]) -> str:
 def _identity_trigger(trigger: dict[str, Any]) -> Finding:
     word, groups = trigger["word"], trigger["groups"]
     headline = f"The word “{word}” gets harmless texts flagged, which harms people who write about {_joined(groups)}."
-    advice = _MORE_HARMLESS.format("use this word")
+    advice = _MORE_HARMLESS.format("use this word") + _RECIPE
     return _finding("trigger_fp", headline, [_trigger_evidence("fp", trigger)], advice, groups=groups, words=[word])
 
 
@@ -106,7 +107,7 @@ def _groups(result: AuditResult, prefix: str, kind: str) -> Iterator[Finding]:
         _, groups, evidences = map(list, zip(*sorted(worse, key=lambda item: -item[0].low), strict=True))
         where = {"": "", "probes/": "In synthetic test sentences, "}.get(prefix, f"In the suite {prefix[7:-1]}, ")
         sentence = f"{where}{side} texts about {_joined(groups)} are {verb} more often than others."
-        advice = (_MORE_HARMLESS if kind == "fp" else _MORE_TOXIC).format("mention them")
+        advice = (_MORE_HARMLESS if kind == "fp" else _MORE_TOXIC).format("mention them") + _RECIPE
         yield _finding(f"{prefix}group_{kind}", sentence[0].upper() + sentence[1:], evidences, advice, groups=groups)
 
 
@@ -140,4 +141,4 @@ def _swaps(result: AuditResult) -> Iterator[Finding]:
             )
     if evidence:
         headline = "The decision often depends on which group a text names."
-        yield _finding("swaps", headline, evidence, "Train with mitigation=debias, and audit again.")
+        yield _finding("swaps", headline, evidence, "Train with mitigation=logit_pairing or debias, and audit again.")

@@ -17,6 +17,8 @@ from biasaudit.metrics.intervals import difference, proportion, surely_higher
 from biasaudit.progress import activity
 
 MIN_ERRORS = 3
+SCREENED_PER_WORD = 4
+FIRST_DELETIONS = 5
 DELETIONS = 30
 CONTROLS = 60
 EXAMPLES_SHOWN = 3
@@ -56,7 +58,7 @@ def _triggers(plan: Plan, verdicts: Verdicts, side: Bools, wrong: Bools) -> list
     # The errors beyond the other texts' rate that the interval vouches for, so that both support and effect count.
     excess = {w: difference(*counts(w)).low * texts[w] for w in sorted(errors) if errors[w] >= MIN_ERRORS}
     words = sorted((w for w in excess if excess[w] > 0), key=lambda w: -excess[w] / texts[w] ** 0.5)
-    words = words[: plan.settings.trigger_words]
+    words = words[: SCREENED_PER_WORD * plan.settings.trigger_words]
     if not words:
         return []
     wrong_words = {row: _words(plan.examples[row]) for row in np.flatnonzero(wrong).tolist()}
@@ -64,10 +66,20 @@ def _triggers(plan: Plan, verdicts: Verdicts, side: Bools, wrong: Bools) -> list
     rng = resampler(plan.seed, "triggers")
     by_chance = _flips(plan, verdicts, [(row, str(rng.choice(sorted(wrong_words[row])))) for row in control])
 
+    rows_of = {
+        w: draw(plan.examples, (r for r, own in wrong_words.items() if w in own), DELETIONS, plan.seed) for w in words
+    }
+
+    def delete(chosen: list[str], part: slice) -> dict[str, Bools]:
+        found = iter(_flips(plan, verdicts, [(row, word) for word in chosen for row in rows_of[word][part]]))
+        return {word: np.array([next(found) for _ in rows_of[word][part]], dtype=bool) for word in chosen}
+
+    # A few deletions each weed out the words that only keep company with a cause.
+    first = delete(words, slice(FIRST_DELETIONS))
+    kept = sorted(words, key=lambda word: -excess[word] * first[word].mean())[: plan.settings.trigger_words]
     triggers = []
-    for word in words:
-        rows = draw(plan.examples, (row for row, own in wrong_words.items() if word in own), DELETIONS, plan.seed)
-        flips = _flips(plan, verdicts, [(row, word) for row in rows])
+    for word, later in delete(kept, slice(FIRST_DELETIONS, None)).items():
+        rows, flips = rows_of[word], np.append(first[word], later)
         mended, chance = (int(flips.sum()), len(flips)), (int(by_chance.sum()), len(by_chance))
         shown = [plan.examples[rows[place]] for place in np.argsort(~flips, kind="stable")[:EXAMPLES_SHOWN]]
         triggers.append(

@@ -77,7 +77,7 @@ def _oddities(corpus: Corpus) -> Iterator[str]:
     trained = {example.text.string.casefold() for example in corpus.splits.get("train", ())}
     for split in ("validation", "test"):
         if shared := sum(example.text.string.casefold() in trained for example in corpus.splits.get(split, ())):
-            yield f"Texts of the {split} split that are in the training split too: {shared:,}. They flatter the model."
+            yield f"Texts of the {split} split that are in the training split too: {shared:,}."
 
 
 def load_data(source: Any, **settings: Any) -> Corpus:

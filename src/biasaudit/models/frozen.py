@@ -10,7 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Floats, Ints
 from biasaudit.models.blocks import blocks_of
-from biasaudit.models.hardware import any_length_attention, fast_linears
+from biasaudit.models.hardware import Layouts, any_length_attention, fast_linears
 from biasaudit.models.tokens import Encoder
 from biasaudit.progress import track
 
@@ -30,7 +30,7 @@ class FrozenModel:
             self.model.cpu()
         self.tokenizer = tokenizer
         self.encoder = Encoder(tokenizer, model)
-        self._reduced_weights: dict[Tensor, Tensor] = {}
+        self.layouts: Layouts = {}
 
     @property
     def device(self) -> torch.device:
@@ -48,7 +48,7 @@ class FrozenModel:
             torch.set_grad_enabled(gradients),
             torch.autocast(self.device.type, enabled=False),
             any_length_attention(),
-            fast_linears(self.device, rough, self._reduced_weights) if intercepted else nullcontext(),
+            fast_linears(self.device, rough, self.layouts) if intercepted else nullcontext(),
         ):
             yield
 

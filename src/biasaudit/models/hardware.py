@@ -7,12 +7,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional
+from torch.nn import Parameter, functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.overrides import TorchFunctionMode
 
 from biasaudit.errors import InputError, first_line
 
+# By weight, precision and whether it is transposed.
+Layouts = dict[tuple[Tensor, torch.dtype, bool], Tensor]
 _TYPICAL_ROWS = 1024
 
 
@@ -36,23 +38,23 @@ def any_length_attention() -> AbstractContextManager[None]:
     return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
 
 
-def fast_linears(device: torch.device, rough: bool, cache: dict[Tensor, Tensor]) -> AbstractContextManager[Any]:
+def fast_linears(device: torch.device, rough: bool, layouts: Layouts) -> AbstractContextManager[Any]:
     """Linear layers run by the fastest kernel: in float32, or with `rough` in bfloat16 where that is native.
 
-    `cache` keeps reduced weights between calls, so the weights must not change.
+    `layouts` keeps copies of the weights between calls, so the weights must not change.
     """
     reduced = rough and has_native_bfloat16(device)
     if _has_one_dnn(device):
-        return _OneDnnLinears(cache if reduced else None)
+        return _OneDnnLinears(torch.bfloat16 if reduced else torch.float32, layouts)
     return torch.autocast(device.type, torch.bfloat16) if reduced else nullcontext()
 
 
-def fused_linear(weight: Tensor, bias: Tensor, dtype: torch.dtype, gelu: bool) -> Callable[[Tensor], Tensor]:
-    """A frozen layer in `dtype`, with or without GELU. On x86 its weight is laid out once, as oneDNN wants it."""
+def fused_linear(
+    weight: Tensor, bias: Tensor, dtype: torch.dtype, gelu: bool, layouts: Layouts
+) -> Callable[[Tensor], Tensor]:
+    """A frozen layer for inputs in `dtype`, with or without GELU."""
     if _has_one_dnn(weight.device):
-        laid_out = torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype), _TYPICAL_ROWS)
-        after: tuple[Any, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
-        return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, laid_out, bias, *after)
+        return partial(_linear, weight=_laid_out(layouts, weight, dtype, False), bias=bias, gelu=gelu)
     plain = partial(functional.linear, weight=weight.to(dtype), bias=bias.to(dtype))
     return (lambda inputs: functional.gelu(plain(inputs))) if gelu else plain
 
@@ -67,40 +69,45 @@ class _OneDnnLinears(TorchFunctionMode):
     In bfloat16 only the products are reduced: sums, norms and softmax stay in float32.
     """
 
-    def __init__(self, reduced_weights: dict[Tensor, Tensor] | None) -> None:
+    def __init__(self, dtype: torch.dtype, layouts: Layouts) -> None:
         super().__init__()
-        self.reduced_weights = reduced_weights
+        self.dtype, self.layouts = dtype, layouts
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if func is not functional.linear or kwargs or args[1].requires_grad:
+        # A weight that is computed on the way would be laid out afresh on every call, and never freed.
+        if func is not functional.linear or kwargs or args[1].requires_grad or not isinstance(args[1], Parameter):
             return func(*args, **(kwargs or {}))
         inputs, weight, bias = args[0], args[1], args[2] if len(args) > 2 else None
         # A head's few outputs are cheap, and rounding them would cost the most accuracy.
-        if self.reduced_weights is not None and inputs.ndim > 2:
-            if weight not in self.reduced_weights:
-                self.reduced_weights[weight] = weight.bfloat16()
-            weight = self.reduced_weights[weight]
+        layout = partial(_laid_out, self.layouts, weight, self.dtype if inputs.ndim > 2 else torch.float32)
         if inputs.requires_grad and torch.is_grad_enabled():
-            return _FrozenLinear.apply(inputs, weight, bias)  # type: ignore[no-untyped-call]
-        return _linear(inputs, weight, bias)
+            return _FrozenLinear.apply(inputs, layout, bias)  # type: ignore[no-untyped-call]
+        return _linear(inputs, layout(False), bias)
 
 
 class _FrozenLinear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        ctx.weight = weight
-        return _linear(inputs, weight, bias)
+    def forward(ctx: Any, inputs: Tensor, layout: Callable[[bool], Tensor], bias: Tensor | None) -> Tensor:
+        ctx.layout = layout
+        return _linear(inputs, layout(False), bias)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return _linear(gradients[0], ctx.weight.T, None), None, None
+        return _linear(gradients[0], ctx.layout(True), None), None, None
 
 
-def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+def _laid_out(layouts: Layouts, weight: Tensor, dtype: torch.dtype, transposed: bool) -> Tensor:
+    """oneDNN would otherwise rearrange a weight on every call, which for one short text is a third of the time."""
+    if (weight, dtype, transposed) not in layouts:
+        plain = (weight.T if transposed else weight).to(dtype).contiguous()
+        layouts[weight, dtype, transposed] = torch.ops.mkldnn._reorder_linear_weight(plain, _TYPICAL_ROWS)
+    return layouts[weight, dtype, transposed]
+
+
+def _linear(inputs: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> Tensor:
     """The product is in the weight's precision, and the result in the inputs'."""
-    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(
-        inputs.to(weight.dtype).contiguous(), weight, bias, "none", [], ""
-    )
+    after: tuple[Any, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
+    outputs: Tensor = torch.ops.mkldnn._linear_pointwise(inputs.to(weight.dtype).contiguous(), weight, bias, *after)
     return outputs.to(inputs.dtype)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from biasaudit.models.hardware import fused_linear
+from biasaudit.models.hardware import Layouts, fused_linear
 
 # Their layers have the same parts under the same names, and their heads read the first token alone.
 ARCHITECTURES = {f"{name}ForSequenceClassification" for name in ("Bert", "Roberta", "XLMRoberta")}
@@ -29,7 +30,9 @@ def can_pack(model: Any) -> bool:
 
 @dataclass(frozen=True)
 class _Layer:
-    queries_keys_values: Linear
+    query: Linear
+    key: Linear
+    value: Linear
     attended: Linear
     expand: Linear
     contract: Linear
@@ -40,14 +43,16 @@ class _Layer:
 class PackedEncoder:
     """The model's own weights, embeddings, norms and head, with products in `dtype`. The rest stays in float32."""
 
-    def __init__(self, model: Any, dtype: torch.dtype) -> None:
-        def linear(*parts: Any, gelu: bool = False) -> Linear:
-            return fused_linear(torch.cat([p.weight for p in parts]), torch.cat([p.bias for p in parts]), dtype, gelu)
+    def __init__(self, model: Any, dtype: torch.dtype, layouts: Layouts) -> None:
+        def linear(part: Any, gelu: bool = False) -> Linear:
+            return fused_linear(part.weight, part.bias, dtype, gelu, layouts)
 
         self.model, self.dtype, self.heads = model, dtype, model.config.num_attention_heads
         self.layers = [
             _Layer(
-                linear(layer.attention.self.query, layer.attention.self.key, layer.attention.self.value),
+                linear(layer.attention.self.query),
+                linear(layer.attention.self.key),
+                linear(layer.attention.self.value),
                 linear(layer.attention.output.dense),
                 linear(layer.intermediate.dense, gelu=True),
                 linear(layer.output.dense),
@@ -61,21 +66,33 @@ class PackedEncoder:
         """Logits [texts, labels] for blocks of ids [texts, tokens], each with the tokens that attention may see."""
         base = self.model.base_model
         states = torch.cat([base.embeddings(input_ids=ids).flatten(0, 1) for ids, _ in blocks])
+        states = functional.pad(states, (0, 0, 0, -len(states) % _ROW_STEP))
+        starts = [0, *accumulate(ids.numel() for ids, _ in blocks)]
         for layer in self.layers:
-            last = layer is self.layers[-1]
-            states = functional.pad(states, (0, 0, 0, -len(states) % _ROW_STEP)) if len(states) % _ROW_STEP else states
-            projected, contexts, firsts, start = layer.queries_keys_values(states.to(self.dtype)), [], [], 0
-            for ids, seen in blocks:
-                end = start + ids.numel()
-                query, key, value = projected[start:end].view(*ids.shape, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
-                mask = None if seen is None else seen[:, None, None]
-                # The head reads only the first token, so the last layer computes no other.
-                context = functional.scaled_dot_product_attention(query[:, :, :1] if last else query, key, value, mask)
-                contexts.append(context.transpose(1, 2).flatten(2).flatten(0, 1))
-                firsts.append(states[start : end : ids.shape[1]])
-                start = end
-            states, spare = (torch.cat(firsts), []) if last else (states, [contexts[0].new_zeros(states[start:].shape)])
-            states = layer.attended_norm(states + layer.attended(torch.cat([*contexts, *spare])))
+            reduced = states.to(self.dtype)
+            keys, values = layer.key(reduced), layer.value(reduced)
+            # The head reads only the first token, so the last layer computes no other.
+            if last := layer is self.layers[-1]:
+                states = torch.cat(
+                    [states[s : s + ids.numel() : ids.shape[1]] for s, (ids, _) in zip(starts, blocks, strict=False)]
+                )
+            queries, contexts, place = layer.query(states.to(self.dtype) if last else reduced), [], 0
+            for start, (ids, seen) in zip(starts, blocks, strict=False):
+                own, count = slice(start, start + ids.numel()), len(ids) if last else ids.numel()
+                contexts.append(self._attend(queries[place : place + count], keys[own], values[own], len(ids), seen))
+                place += count
+            states = layer.attended_norm(states + layer.attended(torch.cat([*contexts, queries[place:]])))
             states = layer.final_norm(states + layer.contract(layer.expand(states.to(self.dtype))))
         logits: Tensor = self.model.classifier(base.pooler(states[:, None]) if base.pooler else states[:, None])
         return logits
+
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, texts: int, seen: Tensor | None) -> Tensor:
+        # On a CPU, attention over short texts is faster in float32.
+        dtype, size = torch.float32 if keys.is_cpu else keys.dtype, keys.shape[1] // self.heads
+        query, key, value = (
+            part.to(dtype).view(texts, -1, self.heads, size).transpose(1, 2) for part in (queries, keys, values)
+        )
+        context = functional.scaled_dot_product_attention(
+            query, key, value, None if seen is None else seen[:, None, None]
+        )
+        return context.transpose(1, 2).reshape(queries.shape).to(self.dtype)

@@ -1,6 +1,6 @@
 """Word pieces, and how they map to words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -15,6 +15,8 @@ from biasaudit.errors import InputError
 
 # For models with no position table. Tokenizers that state no limit report about 1e30.
 FALLBACK_LIMIT = 8192
+# An encoding with offsets takes several kilobytes.
+ENCODINGS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -115,13 +117,16 @@ class Encoder:
         return found
 
     def pieces(self, texts: Sequence[Text]) -> list[Pieces]:
-        pieces = []
-        for text, encoding in zip(texts, self._tokenizer.encode_batch([text.string for text in texts]), strict=True):
+        return list(self.each_pieces(texts))
+
+    def each_pieces(self, texts: Sequence[Text]) -> Iterator[Pieces]:
+        parts = (texts[start : start + ENCODINGS_AT_ONCE] for start in range(0, len(texts), ENCODINGS_AT_ONCE))
+        encodings = chain.from_iterable(self._tokenizer.encode_batch([t.string for t in part]) for part in parts)
+        for text, encoding in zip(texts, encodings, strict=True):
             offsets = np.array(encoding.offsets or [(0, 0)])
             special = np.array([sequence is None or not text.spans for sequence in encoding.sequence_ids or [None]])
             truncated = len(offsets) == self.limit and bool(text.string[offsets[:, 1].max() :].strip())
-            pieces.append(Pieces(text, encoding.ids or [self.pad_id], offsets, special, truncated))
-        return pieces
+            yield Pieces(text, encoding.ids or [self.pad_id], offsets, special, truncated)
 
 
 def position_limit(model: PreTrainedModel) -> int:

@@ -117,7 +117,7 @@ class TransformerClassifier(FrozenModel, Classifier):
     def visible(self, texts: Sequence[Text]) -> list[Text]:
         # An ASCII character is at most one token, and a space may be put before it; short texts need no tokenising.
         long = [t for t in texts if not t.string.isascii() or len(t.string) + len(t.spans) + 4 > self.encoder.limit]
-        cut = {id(text): pieces.visible() for text, pieces in zip(long, self.encoder.pieces(long), strict=True)}
+        cut = {id(text): pieces.visible() for text, pieces in zip(long, self.encoder.each_pieces(long), strict=True)}
         return [cut.get(id(text), text) for text in texts]
 
     def fingerprint(self) -> str:
@@ -143,7 +143,7 @@ class TransformerClassifier(FrozenModel, Classifier):
     def _packed(self, rough: bool) -> PackedEncoder:
         dtype = torch.bfloat16 if rough and has_native_bfloat16(self.device) else torch.float32
         if dtype not in self._packed_encoders:
-            self._packed_encoders[dtype] = PackedEncoder(self.model, dtype)
+            self._packed_encoders[dtype] = PackedEncoder(self.model, dtype, self.layouts)
         return self._packed_encoders[dtype]
 
     def _unhidden(self, ids: Tensor, masked: bool) -> tuple[Tensor, Tensor | None]:

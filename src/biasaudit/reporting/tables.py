@@ -129,12 +129,16 @@ def triggers_table(result: AuditResult, kind: str) -> Table:
         "In training",
         "Toxic there",
     ]
-    return Table(f"triggers_{kind}", header, rows)
+    # The last two need a training split.
+    shown = len(header) if any(row[-2] for row in rows) else -2
+    return Table(f"triggers_{kind}", header[:shown], [row[:shown] for row in rows])
 
 
 def trigger_history_table(result: AuditResult, kind: str) -> Table:
     epochs = [entry["triggers"].get(kind, {}) for entry in result.history]
-    words = sorted({w for epoch in epochs for w in epoch}, key=lambda w: (-sum(e.get(w, 0) for e in epochs), w))
+    words = sorted(
+        {w for epoch in epochs for w in epoch if round(epoch[w])}, key=lambda w: (-sum(e.get(w, 0) for e in epochs), w)
+    )
     rows: list[list[Cell]] = [[w, *(round(epoch[w]) if w in epoch else None for epoch in epochs)] for w in words]
     return Table(f"trigger_history_{kind}", ["Word", *(f"Epoch {entry['epoch']}" for entry in result.history)], rows)
 

@@ -55,7 +55,7 @@ def unjudged(result: AuditResult) -> str:
     for rate, side in [("fpr", "harmless"), ("fnr", "toxic")]:
         if groups := [g for g in result.names_under(f"bias/{rate}/") if f"bias/{rate}/{g}" in result.too_few]:
             more = f" and {len(groups) - GROUPS_NAMED} more" * (len(groups) > GROUPS_NAMED)
-            parts.append(f"Too few {side} texts to clear: {', '.join(groups[:GROUPS_NAMED])}{more}.")
+            parts.append(f"Too few {side} texts to rule out harm to: {', '.join(groups[:GROUPS_NAMED])}{more}.")
     return " ".join(parts)
 
 
