@@ -16,7 +16,7 @@ _COUNTS = ("max_samples", "faithfulness_samples", "plausibility_samples", "swap_
 
 @dataclass
 class AuditSettings:
-    """The `audit.*` overrides; docs/auditing.md describes each."""
+    """The `audit.*` overrides; docs/configuration.md describes each."""
 
     split: str | None = None
     explainers: Any = None  # a list; None is the classifier's own defaults
