@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from commands import read_json
-from scipy.stats import binomtest, ttest_rel
+from scipy.stats import ttest_rel
 from test_bias import BIAS, corpus, scoring
 
 import biasaudit
@@ -78,9 +78,12 @@ def test_a_training_run_is_compared_on_its_best_epochs_validation_audit(demo_run
         compare(tmp_path, demo_run, epoch, "--split", "test")
 
 
-def test_a_paired_change_follows_the_share_of_broken_texts():
-    ends = binomtest(4, 24).proportion_ci(method="wilson")
-    assert paired_change(20, 4, 100) == pytest.approx([-0.16, *((2 * end - 1) * 0.24 for end in ends)])
+@pytest.mark.parametrize(("fixed", "broken", "texts"), [(0.1, 0.05, 200), (0, 0.3, 30), (0.02, 0.02, 50)])
+def test_the_interval_of_a_paired_change_covers_the_truth(fixed, broken, texts):
+    draws = np.random.default_rng(0).multinomial(texts, [fixed, broken, 1 - fixed - broken], 400).tolist()
+    changes = [paired_change(*counts[:2], texts) for counts in draws]
+    assert np.mean([low <= broken - fixed <= high for _, low, high in changes]) >= 0.92
+    assert np.mean([high - low for _, low, high in changes]) < 6 * np.std([change.value for change in changes])
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import t
+from scipy.stats import norm, t
 
-from biasaudit.metrics.intervals import LEVEL, Estimate, proportion
+from biasaudit.metrics.intervals import LEVEL, Estimate
 
 # Two seeds can agree exactly by chance, which would pass for certainty.
 MIN_SEEDS = 3
@@ -21,12 +21,10 @@ def mean_over_seeds(values: Sequence[float]) -> Estimate:
 
 
 def paired_change(fixed: int, broken: int, texts: int, comparisons: int = 1) -> Estimate:
-    """The change in an error rate. Only texts on which the two models differ count, as in McNemar's test."""
-    if not fixed + broken:
-        return Estimate(0.0 if texts else np.nan)
-    return Estimate(
-        *((2 * share - 1) * (fixed + broken) / texts for share in proportion(broken, fixed + broken, comparisons))
-    )
+    """The change in an error rate, with Bonett and Price's interval: Wald's, after adding one text of each change."""
+    centre, changed = (broken - fixed) / (texts + 2), (broken + fixed + 2) / (texts + 2)
+    reach = float(norm.ppf(1 - (1 - LEVEL) / 2 / comparisons) * np.sqrt((changed - centre**2) / (texts + 2)))
+    return Estimate((broken - fixed) / texts, max(-1, centre - reach), min(1, centre + reach))
 
 
 def verdict(change: Estimate, direction: int) -> str:

@@ -90,7 +90,11 @@ def bias_against_accuracy(comparison: Record) -> Figure:
             label = printable(name)[:70].replace("$", r"\$") if place == 1 else None
             axes.plot(*np.array([[x["value"]], [y["value"]]], dtype=float), markersize=9, label=label, **style)
         axes.set_title(key, fontsize=10)
-        axes.set(xlabel="macro F1", ylabel="bias (lower is better)" if place == 1 else None, ylim=(0, None))
+        axes.set(
+            xlabel="macro F1",
+            ylabel="bias (lower is better)" if place == 1 else None,
+            ylim=(0, 1.08 * axes.get_ylim()[1]),
+        )
         axes.locator_params(axis="x", nbins=4)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
