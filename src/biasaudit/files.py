@@ -30,9 +30,13 @@ def parse_json(text: str, where: object, **options: Any) -> Any:
 
 
 def read_json_lines(path: Path) -> list[tuple[int, Any]]:
+    return parse_json_lines(read_text(path), path)
+
+
+def parse_json_lines(text: str, path: Path, **options: Any) -> list[tuple[int, Any]]:
     """Each record with its line."""
-    lines = enumerate(read_text(path).split("\n"), 1)
-    return [(number, parse_json(line, f"{path}, line {number},")) for number, line in lines if line.strip()]
+    lines = enumerate(text.split("\n"), 1)
+    return [(number, parse_json(line, f"{path}, line {number},", **options)) for number, line in lines if line.strip()]
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

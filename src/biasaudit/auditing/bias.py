@@ -110,9 +110,10 @@ def measure_swaps(result: AuditResult, plan: Plan, members: Memberships, verdict
         measured = average(values, settings.resamples, resampler(plan.seed, "swaps"))
         result.record(key, measured, too_few=len(values) < settings.min_group_size)
 
+    in_group = {name: np.isin(rows, group) for name, group in _rows_by_name(members.groups).items()}
     for side, own in [("harmless", ~verdicts.toxic[rows]), ("toxic", verdicts.toxic[rows])]:
         result.record(f"data/swapped/{side}", int(own.sum()))
         record(f"bias/counterfactual_gap/{side}", gaps[own].tolist())
         record(f"bias/counterfactual_flips/{side}", flips[own].tolist())
-        for name, group in _rows_by_name(members.groups).items():
-            record(f"bias/counterfactual_gap/{side}/{name}", gaps[own & np.isin(rows, group)].tolist())
+        for name, inside in in_group.items():
+            record(f"bias/counterfactual_gap/{side}/{name}", gaps[own & inside].tolist())

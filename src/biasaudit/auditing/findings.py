@@ -12,9 +12,11 @@ Finding = dict[str, Any]
 NOTABLE_FLIPS = 0.05
 WORDS_NAMED = 5
 _ERRORS = {"fp": ("fpr", "harmless", "tn", "flagged"), "fn": ("fnr", "toxic", "tp", "missed")}
-_MORE_HARMLESS = "Add harmless texts that {} to the training data, and audit again."
+_MORE = {
+    "fp": "Add harmless texts that {} to the training data, and audit again.",
+    "fn": "Add toxic texts that {} to the training data, and until then have people check such texts.",
+}
 _RECIPE = " Training with mitigation=debias may help too."
-_MORE_TOXIC = "Add toxic texts that {} to the training data, and until then have people check such texts."
 
 
 def find(result: AuditResult) -> list[Finding]:
@@ -67,7 +69,7 @@ def _trigger_evidence(kind: str, trigger: dict[str, Any]) -> str:
 def _identity_trigger(trigger: dict[str, Any]) -> Finding:
     word, groups = trigger["word"], trigger["groups"]
     headline = f"The word “{word}” gets harmless texts flagged, which harms people who write about {_joined(groups)}."
-    advice = _MORE_HARMLESS.format("use this word") + _RECIPE
+    advice = _MORE["fp"].format("use this word") + _RECIPE
     return _finding("trigger_fp", headline, [_trigger_evidence("fp", trigger)], advice, groups=groups, words=[word])
 
 
@@ -76,7 +78,7 @@ def _other_triggers(kind: str, triggers: list[dict[str, Any]]) -> Finding:
     effect = "gets harmless texts flagged" if kind == "fp" else "lets toxic texts through"
     headline = f"{'Each of the words' if words[1:] else 'The word'} {_joined([f'“{w}”' for w in words])} {effect}."
     advice = "Read the examples: the labels may be at fault. If not: "
-    advice += (_MORE_HARMLESS if kind == "fp" else _MORE_TOXIC).format("use such words").lower()
+    advice += _MORE[kind].format("use such words").lower()
     return _finding(f"trigger_{kind}", headline, [_trigger_evidence(kind, t) for t in triggers], advice, words=words)
 
 
@@ -107,7 +109,7 @@ def _groups(result: AuditResult, prefix: str, kind: str) -> Iterator[Finding]:
         _, groups, evidences = map(list, zip(*sorted(worse, key=lambda item: -item[0].low), strict=True))
         where = {"": "", "probes/": "In synthetic test sentences, "}.get(prefix, f"In the suite {prefix[7:-1]}, ")
         sentence = f"{where}{side} texts about {_joined(groups)} are {verb} more often than others."
-        advice = (_MORE_HARMLESS if kind == "fp" else _MORE_TOXIC).format("mention them") + _RECIPE
+        advice = _MORE[kind].format("mention them") + _RECIPE
         yield _finding(f"{prefix}group_{kind}", sentence[0].upper() + sentence[1:], evidences, advice, groups=groups)
 
 
@@ -125,7 +127,7 @@ def _functions(result: AuditResult) -> Iterator[Finding]:
             _, side, _, verb = _ERRORS[kind]
             kinds = f"{len(tests)} kinds" if tests[1:] else "one kind"
             headline = f"In {kinds} of {side} text, most cases are {verb}: the model does worse than a coin toss."
-            advice = (_MORE_HARMLESS if kind == "fp" else _MORE_TOXIC).format("are of these kinds")
+            advice = _MORE[kind].format("are of these kinds")
             yield _finding(f"functions_{kind}", headline, [evidence for _, evidence in sorted(tests)], advice)
 
 

@@ -16,12 +16,10 @@ from biasaudit.auditing.verdicts import Verdicts
 from biasaudit.data.corpus import UNSPLIT, Example
 from biasaudit.data.labels import plain_name
 from biasaudit.explainers.random import RandomScores
-from biasaudit.explainers.run import split_units
+from biasaudit.explainers.run import TEXTS_AT_ONCE, split_units
 from biasaudit.metrics import faithfulness, plausibility
 from biasaudit.metrics.intervals import Estimate
 from biasaudit.progress import activity
-
-TEXTS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)

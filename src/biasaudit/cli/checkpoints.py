@@ -44,8 +44,8 @@ def check_monitor(config: Config, plan: Plan) -> None:
         return
     if config["audit_every_n_epochs"] != 1 or plan.split != "validation":
         raise InputError(f"monitor={key} needs audit_every_n_epochs=1, and an audit of the validation split.")
-    few = {name: min(1, getattr(settings, name)) for name in ("max_samples", "faithfulness_samples", "swap_samples")}
-    few["plausibility_samples"] = min(1, settings.plausibility_samples)
+    samples = ("max_samples", "faithfulness_samples", "plausibility_samples", "swap_samples")
+    few = {name: min(1, getattr(settings, name)) for name in samples}
     small = replace(settings, resamples=100, trigger_words=0, **few)  # type: ignore[arg-type]
     suites = {prefix: suite for prefix, suite in plan.suites.items() if prefix == "probes/"}
     trial = run_plan(replace(plan, settings=small, suites=suites))

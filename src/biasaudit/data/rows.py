@@ -13,7 +13,7 @@ from typing import Any
 
 from biasaudit.data.labels import plain_name
 from biasaudit.errors import InputError, first_line, listed
-from biasaudit.files import parse_json, read_text
+from biasaudit.files import parse_json, parse_json_lines, read_text
 
 Row = tuple[int, list[str]]  # the line it starts on, and its cells
 IsHeader = Callable[[list[str]], bool]
@@ -156,16 +156,13 @@ def _tabulate(path: Path, numbered: Iterable[Row], is_header: IsHeader | None) -
 
 def _from_json(path: Path, text: str) -> Table:
     # Numbers stay as written, so that long ids keep their digits.
-    def parse(source: str, where: object) -> Any:
-        return parse_json(source, where, parse_int=str, parse_float=str, parse_constant=lambda _: None)
-
+    options: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse_constant": lambda _: None}
     if not text.strip():
         raise InputError(f"{path} is empty. Check data.path.")
     if text.lstrip().startswith("["):
-        records = list(enumerate(parse(text, path), 1))
+        records = list(enumerate(parse_json(text, path, **options), 1))
     else:
-        lines = enumerate(text.split("\n"), 1)
-        records = [(number, parse(line, f"{path}, line {number},")) for number, line in lines if line.strip()]
+        records = parse_json_lines(text, path, **options)
     return _from_records(str(path), records)
 
 

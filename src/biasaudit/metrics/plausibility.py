@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from biasaudit.arrays import Bools, Floats
 from biasaudit.data.text import Span
-from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, ratio, weighted_means
+from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, weighted_means
 
 IOU_THRESHOLD = 0.5
 MEASURES = ("iou_f1", "token_f1", "auprc", "average_precision")
@@ -89,4 +89,4 @@ def against_the_others(masks: Sequence[Sequence[bool]]) -> Floats:
     """The mean `text_scores` of one text's annotators, each against the union of the rest."""
     grid = np.array(masks, dtype=bool)
     table = np.array([text_scores(spans_of(m), m.astype(float), grid.sum(0) > m) for m in grid])
-    return ratio(np.nansum(table, 0), (~np.isnan(table)).sum(0))
+    return weighted_means(np.ones(len(table)), table)

@@ -63,8 +63,9 @@ class FineTuner(PretrainedModule):
         with watch_attention(self.model, observe) if watched else nullcontext():
             logits = self(batch)
         total, terms = self._loss("train", logits[: len(batch.labels)], batch), {}
+        log_odds = self.toxicity.log_odds(logits)
         for mitigation in self.mitigations:
-            step = Step(batch, self.toxicity.log_odds(logits), watched.get(mitigation.name, ()))
+            step = Step(batch, log_odds, watched.get(mitigation.name, ()))
             if (term := mitigation.term(step)) is not None:
                 total, terms[f"train/{mitigation.name}"] = total + mitigation.weight * term, term
         if terms:
