@@ -6,7 +6,7 @@ from pathlib import Path
 from biasaudit.data.corpus import Corpus
 from biasaudit.data.download import cache_folder, fetch, sha256
 from biasaudit.data.settings import DataSettings
-from biasaudit.data.table import read_table
+from biasaudit.data.tables.read import read_table
 from biasaudit.errors import InputError
 
 ADDRESS = "https://raw.githubusercontent.com/paul-rottger/hatecheck-data/d84302298ceeb34f4b0dde2d8a1f4932c2caa612"

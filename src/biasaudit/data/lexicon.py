@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from biasaudit.data.labels import plain_name, tidy_name
-from biasaudit.data.rows import read_columns
+from biasaudit.data.tables.formats import read_columns
 from biasaudit.data.text import Text, stable_hash
 from biasaudit.errors import InputError, listed
 from biasaudit.files import read_text

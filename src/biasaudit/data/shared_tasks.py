@@ -5,7 +5,7 @@ from pathlib import Path
 
 from biasaudit.data.corpus import Corpus, Example
 from biasaudit.data.settings import DataSettings
-from biasaudit.data.table import read_files, split_files
+from biasaudit.data.tables.read import read_files, split_files
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, require_choice
 from biasaudit.files import read_text

@@ -16,7 +16,7 @@ from biasaudit.data.lexicon import read_lexicon
 from biasaudit.data.settings import DataSettings
 from biasaudit.data.shared_tasks import read_ami, read_hateval
 from biasaudit.data.survey import read_survey
-from biasaudit.data.table import read_in_memory, read_table
+from biasaudit.data.tables.read import read_in_memory, read_table
 from biasaudit.data.templates import make_probes
 from biasaudit.errors import InputError, listed, require_choice, require_range
 

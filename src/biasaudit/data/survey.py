@@ -6,8 +6,8 @@ from pathlib import Path
 
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
 from biasaudit.data.labels import find_labels, infer_positive_labels, plain_name
-from biasaudit.data.rows import read_columns
 from biasaudit.data.settings import DataSettings
+from biasaudit.data.tables.formats import read_columns
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, listed
 

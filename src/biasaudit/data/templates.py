@@ -7,8 +7,8 @@ from pathlib import Path
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
 from biasaudit.data.labels import infer_positive_labels, is_harmless
 from biasaudit.data.lexicon import ENGLISH, Identity, Lexicon
-from biasaudit.data.rows import read_columns
 from biasaudit.data.swaps import article
+from biasaudit.data.tables.formats import read_columns
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, listed
 

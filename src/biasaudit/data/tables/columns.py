@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from biasaudit.data.labels import infer_positive_labels, plain_name
-from biasaudit.data.rows import Table
 from biasaudit.data.settings import DataSettings
+from biasaudit.data.tables.formats import Table
 from biasaudit.errors import InputError, listed
 
 # For each role, patterns for a column's plain name, the most telling first.

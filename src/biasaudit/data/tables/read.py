@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from biasaudit.data.cells import parse_groups, parse_rationale
-from biasaudit.data.columns import candidates, find_columns, named, starts_with_data
 from biasaudit.data.corpus import UNLABELLED, UNSPLIT, Corpus, Example
 from biasaudit.data.labels import infer_positive_labels, plain_name, tidy_name
-from biasaudit.data.rows import SUFFIXES, Dialect, Table, read_rows, rows_in_memory
 from biasaudit.data.settings import DataSettings
+from biasaudit.data.tables.cells import parse_groups, parse_rationale
+from biasaudit.data.tables.columns import candidates, find_columns, named, starts_with_data
+from biasaudit.data.tables.formats import SUFFIXES, Dialect, Table, read_rows, rows_in_memory
 from biasaudit.data.text import Text, check_length
 from biasaudit.errors import InputError, listed
 
