@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -54,20 +55,25 @@ def read_annotations(path: Path) -> list[Annotation]:
 
 
 def read_documents(folder: Path) -> dict[str, list[list[str]]]:
-    """Each document's sentences, as tokens: a line is a sentence, and spaces part the tokens."""
-    texts = {}
+    """Each document's sentences, as tokens: a line is a sentence, and spaces separate the tokens.
+
+    As in ERASER's own reader, empty lines and tokens count toward offsets in docs.jsonl, and not in a docs folder.
+    """
+    documents = {}
     if (folder / "docs.jsonl").is_file():
         for line, record in read_json_lines(folder / "docs.jsonl"):
             with eraser_record(f"{folder / 'docs.jsonl'}, line {line},"):
-                texts[str(record["docid"])] = str(record["document"])
+                documents[str(record["docid"])] = _tokenise(str(record["document"]))
     elif (folder / "docs").is_dir():
-        texts = {file.name: read_text(file) for file in (folder / "docs").iterdir() if file.name[0] != "."}
+        for file in (folder / "docs").glob("[!.]*"):
+            documents[file.name] = [list(filter(None, line)) for line in _tokenise(read_text(file)) if any(line)]
     else:
         raise InputError(f"{folder} has neither docs.jsonl nor a docs folder. Give the folder of an ERASER dataset.")
-    return {
-        name: [list(filter(None, line.strip().split(" "))) for line in text.split("\n") if line.strip()]
-        for name, text in texts.items()
-    }
+    return documents
+
+
+def _tokenise(document: str) -> list[list[str]]:
+    return [line.strip().split(" ") for line in document.split("\n")]
 
 
 def token_mask(spans: set[Span], size: int, where: str) -> tuple[bool, ...]:
@@ -101,5 +107,7 @@ def _example(annotation: Annotation, documents: dict[str, list[list[str]]], file
         if name not in documents:
             raise InputError(f"{file}: {annotation.id!r} names the missing document {name!r}. Add it.")
         tokens = [token for sentence in documents[name] for token in sentence]
-        words, mask = words + tokens, mask + token_mask(spans, len(tokens), f"{file}: {annotation.id!r}")
+        marked = token_mask(spans, len(tokens), f"{file}: {annotation.id!r}")
+        words += filter(None, tokens)
+        mask += tuple(compress(marked, tokens))
     return Example(annotation.id, Text.join(words), annotation.label, rationales=(mask,) if any(mask) else ())
