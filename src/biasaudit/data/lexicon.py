@@ -15,6 +15,7 @@ from biasaudit.files import read_text
 
 ENGLISH = Path(__file__).parent / "english"
 FORMS = ("adjective", "singular", "plural")
+_SEPARATOR = re.compile(r"[,;|\t]")
 # A hashtag's sign and a possessive are no part of the term.
 AFFIXED = re.compile(r"(#?)(.*?)(['’]s)?", re.DOTALL | re.IGNORECASE)
 
@@ -86,8 +87,14 @@ def _keys(text: Text) -> list[str]:
 def read_lexicon(source: str | None = None) -> Lexicon:
     """A table with a group and a term or its forms in each row, or a text file with a term a line."""
     path = Path(source).expanduser() if source else ENGLISH / "identities.csv"
-    if path.suffix.lower() == ".txt" and not any("group" in plain_name(t) for t in read_terms(str(path))[:3]):
-        identities = [Identity("", term, term) for term in read_terms(str(path))]
+    lines = _lines(path) if path.suffix.lower() == ".txt" else None
+    if lines is not None and not any("group" in plain_name(line) for line in lines[:3]):
+        if several := [line for line in lines if _SEPARATOR.search(line)]:
+            raise InputError(
+                f"{path}: {several[0][:40]!r} holds several terms. Write a term a line, or a table with the headings "
+                "group and term."
+            )
+        identities = [Identity("", term, term) for term in lines]
     else:
         identities = []
         for line, cells in read_columns(path, ["group"], ["category", "term", *FORMS]):
@@ -102,6 +109,13 @@ def read_lexicon(source: str | None = None) -> Lexicon:
 
 
 def read_terms(source: str | Sequence[str] | None) -> list[str]:
-    """From a list, or from a file with a term a line."""
-    lines = read_text(Path(source).expanduser()).splitlines() if isinstance(source, str) else source or []
-    return list(dict.fromkeys(filter(None, map(tidy_name, lines))))
+    """Reads a list, or a file of terms separated by line breaks, commas, semicolons, tabs or bars."""
+    entries = _lines(Path(source).expanduser()) if isinstance(source, str) else source or []
+    terms = (tidy_name(term).strip("\"'[] ") for entry in entries for term in _SEPARATOR.split(str(entry)))
+    return list(dict.fromkeys(filter(None, terms)))
+
+
+def _lines(path: Path) -> list[str]:
+    """Tidied, less empty ones, and less the separators with which a spreadsheet pads them."""
+    lines = (tidy_name(line.strip(",;|\t ").replace("\t", ",")).strip('"') for line in read_text(path).splitlines())
+    return list(filter(None, lines))
