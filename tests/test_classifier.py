@@ -108,7 +108,7 @@ def test_damaged_or_foreign_checkpoints_are_refused_and_run_no_code(demo_run, tm
     (tmp_path / "cut.ckpt").write_bytes((demo_run / "checkpoints/best.ckpt").read_bytes()[:5000])
     torch.save({"biasaudit": Payload()}, tmp_path / "code.ckpt")
     torch.save({"state_dict": {}}, tmp_path / "foreign.ckpt")
-    torch.save({"biasaudit": {"format_version": 2}}, tmp_path / "newer.ckpt")
+    torch.save({"biasaudit": {"format_version": 99}}, tmp_path / "newer.ckpt")
     expected = {
         "cut": "damaged",
         "code": "plain weights",

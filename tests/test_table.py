@@ -189,6 +189,6 @@ def test_a_file_with_no_header_loses_no_row_even_if_a_post_reads_text(tmp_path):
 
 def test_a_column_that_might_be_the_labels_is_asked_about(tmp_path):
     path = write(tmp_path, "text,mood\na b,up\nc d,down\n")
-    with pytest.raises(InputError, match="label_column to one of 'text', 'mood', or to none"):
+    with pytest.raises(InputError, match="label_column to one of 'mood', or to none"):
         load_data(path)
     assert load_data(path, label_column="none").labels == ()

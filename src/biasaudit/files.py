@@ -1,25 +1,48 @@
 """Reading and writing files."""
 
+import codecs
+import gzip
 import json
 import os
+import zlib
 from pathlib import Path
 from typing import Any
 
 import webencodings
 
-from biasaudit.errors import InputError
+from biasaudit.errors import InputError, first_line
+
+_LFS_POINTER = b"version https://git-lfs"
 
 
-def read_text(path: Path, encoding: str = "utf-8") -> str:
-    """A file's text. A byte-order mark overrules `encoding`."""
+def refuse_lfs_pointer(path: Path) -> None:
+    """A clone made without Git LFS has a few lines of text in place of each large file."""
+    if path.is_file() and path.stat().st_size < 1024 and path.read_bytes().startswith(_LFS_POINTER):
+        raise InputError(f"{path} is a Git LFS pointer, not the file itself. Run git lfs pull in its repository.")
+
+
+def read_bytes(path: Path) -> bytes:
+    """A file's content, unpacked if its name ends in .gz."""
     try:
-        return str(webencodings.decode(path.read_bytes(), encoding, errors="strict")[0])
+        refuse_lfs_pointer(path)
+        return gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot unpack {path} ({first_line(error)}). Get the file again.") from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (UnicodeDecodeError, LookupError) as error:
-        raise InputError(
-            f"Cannot read {path} as {encoding}. Save it as UTF-8, or name its encoding, as in data.encoding=cp1252."
-        ) from error
+
+
+def read_text(path: Path, encoding: str | None = None) -> str:
+    """A file's text. `encoding` is the setting data.encoding, where that applies; a byte-order mark overrules it."""
+    content, name = read_bytes(path), encoding or "utf-8"
+    try:
+        return str(webencodings.decode(content, webencodings.Encoding(name, codecs.lookup(name)), errors="strict")[0])
+    except LookupError as error:
+        raise InputError(f"Unknown data.encoding {name!r}. Give one of Python's codecs, such as cp1252.") from error
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        setting = ", or if all of it has another encoding, name that, as in data.encoding=cp1252" if encoding else ""
+        raise InputError(f"{path}, line {line} is not {name}. Save the file as UTF-8{setting}.") from error
 
 
 def parse_json(text: str, where: object, **options: Any) -> Any:
@@ -33,7 +56,7 @@ def read_json_lines(path: Path) -> list[tuple[int, Any]]:
     return parse_json_lines(read_text(path), path)
 
 
-def parse_json_lines(text: str, path: Path, **options: Any) -> list[tuple[int, Any]]:
+def parse_json_lines(text: str, path: Path | str, **options: Any) -> list[tuple[int, Any]]:
     """Each record with its line."""
     lines = enumerate(text.split("\n"), 1)
     return [(number, parse_json(line, f"{path}, line {number},", **options)) for number, line in lines if line.strip()]

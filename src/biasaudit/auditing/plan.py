@@ -8,9 +8,11 @@ from typing import Any
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.auditing.verdicts import Matching, match_labels
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
+from biasaudit.data.labels import plain_name
 from biasaudit.data.lexicon import Lexicon, read_lexicon, read_terms
 from biasaudit.data.settings import DataSettings
 from biasaudit.data.sources import load_data
+from biasaudit.data.tables.folders import SPLIT_NAMES
 from biasaudit.data.templates import make_probes
 from biasaudit.errors import InputError, listed, require_choice, require_range
 from biasaudit.explainers.base import Explainer
@@ -93,9 +95,14 @@ def plan_audit(
     return plan
 
 
+def is_data_settings(source: Any) -> bool:
+    """Whether a suite is given by `data.*` settings, and not by a mapping from splits to tables."""
+    return isinstance(source, Mapping) and not any(plain_name(str(key)) in SPLIT_NAMES for key in source)
+
+
 def _load_suite(name: str, source: Any) -> Corpus:
     """From a dataset's name, a table's path or a corpus; or from `data.*` settings."""
-    if isinstance(source, Mapping):
+    if is_data_settings(source):
         for setting in source:
             require_choice(f"setting of audit.suites.{name}:", setting, [field.name for field in fields(DataSettings)])
         source = load_data(source.get("name", "table"), **source)

@@ -50,6 +50,7 @@ class AuditResult:
     def include(self, other: "AuditResult", prefix: str) -> None:
         self.metrics |= {prefix + key: value for key, value in other.metrics.items()}
         self.intervals |= {prefix + key: interval for key, interval in other.intervals.items()}
+        self.notes += [f"In {prefix.rstrip('/')}: {note}" for note in other.notes]
         self.too_few += [prefix + key for key in other.too_few]
 
     def record(self, key: str, measured: float | Estimate, *, too_few: bool = False) -> None:

@@ -5,7 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.metadata import version
+from os import PathLike
 from typing import Any
+
+from msgspec import json
 
 from biasaudit.auditing.attention_scan import scan_attention
 from biasaudit.auditing.bias import Memberships, measure_groups, measure_swaps
@@ -13,7 +16,7 @@ from biasaudit.auditing.explaining import Explainers
 from biasaudit.auditing.findings import find
 from biasaudit.auditing.gate import check_limits
 from biasaudit.auditing.measures import measure_classification, measure_functions, measure_patterns
-from biasaudit.auditing.plan import Plan, plan_audit
+from biasaudit.auditing.plan import Plan, is_data_settings, plan_audit
 from biasaudit.auditing.quality import judge_explainers
 from biasaudit.auditing.result import AuditResult
 from biasaudit.auditing.samples import add_attention_maps, explain_samples
@@ -23,6 +26,7 @@ from biasaudit.auditing.verdicts import Matching, Verdicts
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example, fingerprint
 from biasaudit.data.sources import load_data
 from biasaudit.errors import listed
+from biasaudit.metrics.classification import worse_than_chance
 from biasaudit.models.classifier import Classifier
 from biasaudit.progress import activity
 
@@ -87,7 +91,7 @@ def run_plan(plan: Plan) -> AuditResult:
 def _describe(plan: Plan) -> AuditResult:
     classifier, corpus, settings = plan.classifier, plan.corpus, plan.settings
     result = AuditResult(notes=list(corpus.notes))
-    suites = {name: getattr(source, "name", source) for name, source in settings.suites.items()}
+    suites = {name: _suite_source(source) for name, source in settings.suites.items()}
     result.settings = {**vars(settings), "split": plan.split, "explainers": settings.names, "suites": suites}
     result.settings |= {"held_out_terms": plan.held_out_terms, "seed": plan.seed}
     result.provenance = {
@@ -101,9 +105,23 @@ def _describe(plan: Plan) -> AuditResult:
         "data_positive_labels": list(plan.matching.data_positive),
         "lexicon_hash": plan.lexicon.fingerprint(),
         "suites": {prefix: fingerprint(suite.examples(UNSPLIT)) for prefix, (suite, _) in plan.suites.items()},
+        "readings": {
+            prefix: json.decode(json.encode([data.reading, data.labels, own.data_positive]))
+            for prefix, (data, own) in {"": (corpus, plan.matching), **plan.suites}.items()
+            if prefix != "probes/"
+        },
         "versions": {package: version(package) for package in PACKAGES},
     }
     return result
+
+
+def _suite_source(source: Any) -> Any:
+    """What names a suite. A table in memory is not recorded, since its other columns may be private."""
+    if isinstance(source, Corpus):
+        return source.name
+    if isinstance(source, str | PathLike):
+        return str(source)
+    return dict(source) if is_data_settings(source) else "in memory"
 
 
 def _score_split(result: AuditResult, plan: Plan) -> Verdicts:
@@ -130,6 +148,11 @@ def _measure_errors(
     verdicts: Verdicts,
 ) -> None:
     measure_classification(result, verdicts, matching.classes, plan.settings.resamples, plan.seed)
+    if worse_than_chance(verdicts.toxic, verdicts.toxicity):
+        result.notes.append(
+            "The model scores the harmless texts higher than the toxic ones, clearly beyond chance, so the labels may "
+            "be reversed. Check data.positive_labels and model.positive_labels."
+        )
     measure_groups(result, plan, members, verdicts)
     measure_functions(result, examples, verdicts, plan.settings.min_group_size)
 

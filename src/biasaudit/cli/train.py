@@ -8,7 +8,9 @@ from biasaudit.cli.run_folder import TRAINING_RESULTS, RunFolder
 from biasaudit.data.corpus import Corpus, label_counts
 from biasaudit.data.settings import DataSettings
 from biasaudit.data.sources import read_corpus
-from biasaudit.errors import InputError, listed, require_choice, require_range
+from biasaudit.errors import InputError, require_choice, require_range
+from biasaudit.reporting.reading import describe_reading
+from biasaudit.reporting.text import printable
 
 log = logging.getLogger(__name__)
 
@@ -69,8 +71,6 @@ def _describe(corpus: Corpus) -> None:
     sizes = ", ".join(f"{len(examples):,} {split}" for split, examples in corpus.splits.items())
     counts = label_counts(corpus.splits["train"])
     labels = ", ".join(f"{label!r} {counts[label]:,}" for label in corpus.labels)
-    log.info(
-        "Data: %s, %s. Training labels: %s. Toxic: %s.", corpus.name, sizes, labels, listed(corpus.positive_labels)
-    )
-    for note in corpus.notes:
-        log.info("%s", note)
+    log.info("Data: %s, %s. Training labels: %s.", corpus.name, sizes, labels)
+    for sentence in (*describe_reading(corpus.reading, corpus.labels, corpus.positive_labels), *corpus.notes):
+        log.info("%s", printable(sentence))

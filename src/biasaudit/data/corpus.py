@@ -5,10 +5,11 @@ import heapq
 import json
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from biasaudit.data.labels import REST, plain_name
-from biasaudit.data.text import Text, stable_hash
+from biasaudit.data.labels import REST, as_list, as_number, label_key, plain_name
+from biasaudit.data.reading import Reading
+from biasaudit.data.text import Text, content_of, stable_hash
 from biasaudit.errors import InputError, listed
 
 SPLITS = ("train", "validation", "test")
@@ -40,6 +41,7 @@ class Corpus:
     labels: tuple[str, ...]
     positive_labels: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    reading: Reading = field(default_factory=Reading)
 
     def first_split(self, *preferred: str) -> str:
         return next((split for split in preferred if split in self.splits), UNSPLIT)
@@ -51,18 +53,25 @@ class Corpus:
             raise InputError(f"The data has no split {split!r}. Set audit.split to one of {listed(self.splits)}.")
         return self.splits[split]
 
-    def sampled(self, rows: int, seed: int) -> "Corpus":
-        """At most `rows` of each split, in their order."""
+    def sampled(self, rows: int, seed: int, split_version: int = 2) -> "Corpus":
+        """Keeps at most `rows` of each split, in their order."""
+        splits = {split: _sample(examples, rows, seed, split_version) for split, examples in self.splits.items()}
+        dropped = sum(len(self.splits[split]) - len(kept) for split, kept in splits.items())
+        return replace(self, splits=splits, reading=self.reading.leaving_out("beyond data.max_rows", dropped))
 
-        def sample(examples: list[Example]) -> list[Example]:
-            chosen = heapq.nsmallest(
-                rows, range(len(examples)), key=lambda row: stable_hash("sample", seed, examples[row].id)
-            )
-            return [examples[row] for row in sorted(chosen)]
+    def without_labels(self, unwanted: object) -> "Corpus":
+        """Leaves out the rows with those labels, and counts them."""
+        keys, reading = {label_key(label) for label in as_list(unwanted)}, self.reading
+        labels = tuple(label for label in self.labels if label_key(label) not in keys)
+        if labels == self.labels:
+            return self
+        for label, count in label_counts(self.examples(UNSPLIT)).items():
+            reading = reading.leaving_out(f"labelled {label!r}", 0 if label in labels else count)
+        splits = {split: [e for e in examples if e.label in labels] for split, examples in self.splits.items()}
+        positive = tuple(label for label in self.positive_labels if label in labels)
+        return replace(self, splits=splits, labels=labels, positive_labels=positive, reading=reading)
 
-        return replace(self, splits={split: sample(examples) for split, examples in self.splits.items()})
-
-    def with_held_out_splits(self, seed: int) -> "Corpus":
+    def with_held_out_splits(self, seed: int, split_version: int = 2) -> "Corpus":
         """Takes a missing validation split from the training rows; a corpus with no splits gets a test split too."""
         splits, notes = dict(self.splits), self.notes
         missing = ["test", "validation"] if UNSPLIT in splits else [] if "validation" in splits else ["validation"]
@@ -74,7 +83,7 @@ class Corpus:
             label: max(1, round(HELD_OUT_SHARE * count)) for label, count in label_counts(splits["train"]).items()
         }
         for split in missing:
-            splits["train"], splits[split] = _hold_out(splits["train"], wanted, seed)
+            splits["train"], splits[split] = _hold_out(splits["train"], wanted, seed, split_version)
             notes += (f"The data has no {split} split: {len(splits[split]):,} training rows were held out as one.",)
         return replace(self, splits={split: splits[split] for split in SPLITS if split in splits}, notes=notes)
 
@@ -97,9 +106,11 @@ class Corpus:
 
     def require_positive_labels(self) -> None:
         if not self.positive_labels:
+            may_be_scores = len(self.labels) > 3 and all(as_number(label) is not None for label in self.labels)
             raise InputError(
                 f"Cannot tell which of the data's labels are toxic: {listed(self.labels)}. "
-                "Name them in data.positive_labels=[...]."
+                "Name them in data.positive_labels=[...]"
+                + (", or if they are scores, set data.label_threshold." if may_be_scores else ".")
             )
 
     def check_trainable(self) -> None:
@@ -128,10 +139,36 @@ def fingerprint(examples: Sequence[Example]) -> str:
     return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
 
 
-def _hold_out(examples: list[Example], wanted: dict[str, int], seed: int) -> tuple[list[Example], list[Example]]:
+def _sample(examples: list[Example], count: int, seed: int, split_version: int) -> list[Example]:
+    """A row's rank comes from its id, so that the file's order does not matter."""
+    uses, copies = Counter(example.id for example in examples), Counter[tuple[str, str]]()
+
+    def rank(row: int) -> int:
+        row_id, string = examples[row].id, examples[row].text.string
+        if uses[row_id] == 1 or split_version == 1:
+            return stable_hash("sample", seed, row_id)
+        # A spreadsheet rounds long ids to one number. Ranked alike, the file's first rows would be taken.
+        copies[row_id, string] += 1
+        return stable_hash("sample", seed, row_id, string, copies[row_id, string])
+
+    return [examples[row] for row in sorted(heapq.nsmallest(count, range(len(examples)), key=rank))]
+
+
+def _hold_out(
+    examples: list[Example], wanted: dict[str, int], seed: int, split_version: int
+) -> tuple[list[Example], list[Example]]:
     """Stratified by label. Copies of a text stay on one side, and the file's order does not matter."""
+    strings = sorted({example.text.string for example in examples})
+    first_copies: dict[str, str] = {}
+    original = {s: s if split_version == 1 else first_copies.setdefault(content_of(s), s) for s in strings}
     held: set[str] = set()
     for label, count in wanted.items():
-        strings = {example.text.string for example in examples if example.label == label}
-        held.update(heapq.nsmallest(count, strings, key=lambda string: stable_hash("hold out", seed, string)))
-    return [e for e in examples if e.text.string not in held], [e for e in examples if e.text.string in held]
+        copies = Counter(original[example.text.string] for example in examples if example.label == label)
+        rows_held = 0
+        for string in sorted(copies, key=lambda string: stable_hash("hold out", seed, string)):
+            if rows_held >= count:
+                break
+            held.add(string)
+            rows_held += 1 if split_version == 1 else copies[string]
+    kept = [example for example in examples if original[example.text.string] not in held]
+    return kept, [example for example in examples if original[example.text.string] in held]

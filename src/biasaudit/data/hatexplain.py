@@ -6,6 +6,7 @@ from typing import Any
 
 from biasaudit.data.corpus import Corpus, Example
 from biasaudit.data.download import cache_folder, fetch, git_blob_id, sha256
+from biasaudit.data.reading import Reading
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, require_choice
 from biasaudit.files import parse_json, read_text
@@ -35,7 +36,9 @@ def read_hatexplain(path: Path | None) -> Corpus:
             f"The files in {folder} do not follow HateXplain's format ({error!r}). "
             "Leave data.path out to download them."
         ) from error
-    return Corpus("hatexplain", splits, LABELS, ("hatespeech", "offensive"))
+    undecided = sum(len(divisions[key]) for key in ("train", "val", "test")) - sum(map(len, splits.values()))
+    reading = Reading().leaving_out("with no majority label", undecided)
+    return Corpus("hatexplain", splits, LABELS, ("hatespeech", "offensive"), reading=reading)
 
 
 def _download() -> Path:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 from biasaudit.errors import InputError, listed
 
@@ -13,6 +14,7 @@ _TOXIC = (
     r"|racis[mt]|sexis[mt]|toxic(ity)?)"
 )
 _HARMLESS = rf"(no[nt]?{_TOXIC}|acceptable|benign|clean|harmless|neither|neutral|none|normal|ok|other|safe)"
+_NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+(e[-+]?\d+)?\s*", re.IGNORECASE)
 _YES_NO = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 
 
@@ -25,6 +27,24 @@ def plain_name(name: str) -> str:
 def tidy_name(name: object) -> str:
     """A name as it is shown: lower case, with ordinary letters and single spaces, and no full stop after it."""
     return " ".join(unicodedata.normalize("NFKC", str(name)).lower().split()).removesuffix(".")
+
+
+def as_number(label: object) -> float | None:
+    """The label's value, with a point or a comma for decimals; None if it is not a number."""
+    return float(str(label).replace(",", ".")) if _NUMBER.fullmatch(str(label)) else None
+
+
+def label_key(label: object) -> str:
+    """What all spellings of a label share: 1 and 1.0 are one label, and so are `Not-Hate` and `not hate`."""
+    number = as_number(label)
+    return plain_name(str(label)) if number is None else f"{number:g}"
+
+
+def as_list(setting: object) -> list[Any]:
+    """A setting that takes one value or several, as a list."""
+    if setting is None:
+        return []
+    return list(setting) if isinstance(setting, list | tuple | set) else [setting]
 
 
 def is_harmless(label: str) -> bool:
@@ -47,9 +67,8 @@ def infer_positive_labels(labels: Sequence[str], column: str = "") -> tuple[str,
 
 def find_labels(wanted: object, labels: Sequence[str], setting: str) -> tuple[str, ...]:
     """The labels that a user named, as one value or a list, in the spelling and order of `labels`."""
-    values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
-    names = {plain_name(str(value)): value for value in values}
-    known = {plain_name(label) for label in labels}
+    names = {label_key(value): value for value in as_list(wanted)}
+    known = {label_key(label) for label in labels}
     if unknown := [value for name, value in names.items() if name not in known]:
         raise InputError(f"{setting} names the unknown label {listed(unknown)}. The labels are {listed(labels)}.")
-    return tuple(label for label in labels if plain_name(label) in names)
+    return tuple(label for label in labels if label_key(label) in names)

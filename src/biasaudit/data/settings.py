@@ -18,10 +18,15 @@ class DataSettings:
     rationale_column: str | None = None
     header: bool = True
     encoding: str = "utf-8"
+    sheet: str | None = None
     positive_labels: Any = None
+    ignore_labels: Any = None  # None refuses labels that look undecided, and [] keeps them
+    label_threshold: float | None = None
     target: str | None = None
     max_rows: int | None = None
     shortcut: bool = True
     lexicon: str | None = None  # for the probes
     # Apart from the run's seed, so that runs with different seeds are audited on the same rows.
     seed: int = 0
+    # 1 holds out and samples the rows that version 0.1.0 did, which its checkpoints need.
+    split_version: int = 2

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from biasaudit.data.corpus import Corpus, Example
+from biasaudit.data.corpus import UNSPLIT, Corpus, Example
 from biasaudit.data.settings import DataSettings
-from biasaudit.data.tables.read import read_files, split_files
+from biasaudit.data.tables.folders import split_files
+from biasaudit.data.tables.read import read_files
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, require_choice
 from biasaudit.files import read_text
@@ -25,9 +26,9 @@ def read_ami(path: Path | None, settings: DataSettings) -> Corpus:
             "Then set data.path to the folder with en_training.tsv and en_testing_labeled.tsv."
         )
     corpus = _read(path, _AMI_FILES, replace(settings, label_column=settings.label_column or "misogynous"))
-    corpus = _named("ami", corpus.splits, {"0": "not misogynous", "1": "misogynous"})
+    corpus = _named("ami", corpus, {"0": "not misogynous", "1": "misogynous"})
     # A tenth of the training file is the thesis's 400 validation posts.
-    return corpus.with_held_out_splits(settings.seed) if "train" in corpus.splits else corpus
+    return corpus.with_held_out_splits(settings.seed, settings.split_version) if "train" in corpus.splits else corpus
 
 
 def read_hateval(path: Path | None, settings: DataSettings) -> Corpus:
@@ -39,16 +40,17 @@ def read_hateval(path: Path | None, settings: DataSettings) -> Corpus:
     if (path / "train_text.txt").is_file():
         parts = [("train", "train"), ("validation", "val"), ("test", "test")]
         splits = {split: _read_tweeteval(path, part, settings.encoding) for split, part in parts}
+        corpus = Corpus("hateval", splits, labels=())
     else:
-        splits = _read(path, _HATEVAL_FILES, replace(settings, label_column=settings.label_column or "HS")).splits
-    return _named("hateval", splits, _HATEVAL_LABELS)
+        corpus = _read(path, _HATEVAL_FILES, replace(settings, label_column=settings.label_column or "HS"))
+    return _named("hateval", corpus, _HATEVAL_LABELS)
 
 
 def _read(path: Path, usual: dict[str, list[str]], settings: DataSettings) -> Corpus:
     # The usual names come first because the folders also hold other languages and unlabelled copies.
-    files = {split: path / name for split, names in usual.items() for name in names if (path / name).is_file()}
+    files = {split: [path / name] for split, names in usual.items() for name in names if (path / name).is_file()}
     files = files or split_files(path)
-    return read_files(files, settings, literal_quotes=all(file.suffix == ".tsv" for file in files.values()))
+    return read_files(files, settings, literal_quotes=all(shards[0].suffix == ".tsv" for shards in files.values()))
 
 
 def _read_tweeteval(folder: Path, part: str, encoding: str) -> list[Example]:
@@ -63,8 +65,8 @@ def _read_tweeteval(folder: Path, part: str, encoding: str) -> list[Example]:
     ]
 
 
-def _named(name: str, splits: dict[str, list[Example]], names: dict[str, str]) -> Corpus:
-    for label in {example.label for examples in splits.values() for example in examples}:
+def _named(name: str, corpus: Corpus, names: dict[str, str]) -> Corpus:
+    for label in {example.label for example in corpus.examples(UNSPLIT)}:
         require_choice(f"{name} label", label, names)
-    renamed = {split: [replace(e, label=names[e.label]) for e in examples] for split, examples in splits.items()}
-    return Corpus(name, renamed, tuple(names.values()), (names["1"],))
+    splits = {split: [replace(e, label=names[e.label]) for e in rows] for split, rows in corpus.splits.items()}
+    return Corpus(name, splits, tuple(names.values()), (names["1"],), reading=corpus.reading)

@@ -16,8 +16,9 @@ from biasaudit.data.lexicon import read_lexicon
 from biasaudit.data.settings import DataSettings
 from biasaudit.data.shared_tasks import read_ami, read_hateval
 from biasaudit.data.survey import read_survey
-from biasaudit.data.tables.read import read_in_memory, read_table
+from biasaudit.data.tables.read import read_objects, read_table
 from biasaudit.data.templates import make_probes
+from biasaudit.data.text import content_of
 from biasaudit.errors import InputError, listed, require_choice, require_range
 
 
@@ -56,6 +57,8 @@ def read_corpus(settings: DataSettings, *, hold_out: bool = False) -> Corpus:
 
 
 def _prepared(corpus: Corpus, settings: DataSettings, hold_out: bool = False) -> Corpus:
+    require_choice("data.split_version", settings.split_version, [1, 2])
+    corpus = corpus.without_labels(settings.ignore_labels)
     # A survey's positive labels name its verdicts, which its reader has already counted.
     if settings.positive_labels is not None and corpus.name != "survey":
         positive = find_labels(settings.positive_labels, corpus.labels, "data.positive_labels")
@@ -64,25 +67,25 @@ def _prepared(corpus: Corpus, settings: DataSettings, hold_out: bool = False) ->
         corpus = corpus.against_the_rest(settings.target)
     corpus = replace(corpus, notes=(*corpus.notes, *_oddities(corpus)))
     if hold_out:
-        corpus = corpus.with_held_out_splits(settings.seed)
+        corpus = corpus.with_held_out_splits(settings.seed, settings.split_version)
     if settings.max_rows is not None:
         require_range("data.max_rows", settings.max_rows, 1, whole=True)
-        corpus = corpus.sampled(settings.max_rows, settings.seed)
+        corpus = corpus.sampled(settings.max_rows, settings.seed, settings.split_version)
     return corpus
 
 
 def _oddities(corpus: Corpus) -> Iterator[str]:
     if empty := sum(not example.text.spans for example in corpus.examples(UNSPLIT)):
         yield f"Rows with an empty text, all kept: {empty:,}."
-    trained = {example.text.string.casefold() for example in corpus.splits.get("train", ())}
+    trained = {content_of(example.text.string) for example in corpus.splits.get("train", ())}
     for split in ("validation", "test"):
-        if shared := sum(example.text.string.casefold() in trained for example in corpus.splits.get(split, ())):
+        if shared := sum(content_of(example.text.string) in trained for example in corpus.splits.get(split, ())):
             yield f"Texts of the {split} split that are in the training split too: {shared:,}."
 
 
 def load_data(source: Any, **settings: Any) -> Corpus:
     """A dataset by name, a table by its path, a DataFrame or a Hugging Face dataset. Keywords are `data.*` settings."""
     if not isinstance(source, str | PathLike):
-        return _prepared(read_in_memory(source, DataSettings(**settings)), DataSettings(**settings))
+        return _prepared(read_objects(source, DataSettings(**settings)), DataSettings(**settings))
     given: dict[str, Any] = {"name": source} if source in READERS else {"name": "table", "path": source}
     return read_corpus(DataSettings(**{**given, **settings}))

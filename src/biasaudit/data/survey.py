@@ -20,7 +20,7 @@ def read_survey(path: Path | None, settings: DataSettings) -> Corpus:
     """A text is toxic if at least half its answers say so. Each toxic verdict's words are one rationale."""
     if path is None:
         raise InputError("data=survey needs a file. Add data.path=answers.csv.")
-    rows = read_columns(path, ["text", "verdict"], _WORD_COLUMNS, settings.encoding)
+    rows = read_columns(path, ["text", "verdict"], _WORD_COLUMNS, settings.encoding, settings.sheet)
     verdicts = sorted({plain_name(row["verdict"]) for _, row in rows})
     toxic = (
         infer_positive_labels(verdicts, "label")

@@ -1,6 +1,7 @@
 """A text and its words."""
 
 import hashlib
+import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,6 +26,9 @@ _WORD = regex.compile(
     """,
     regex.VERBOSE,
 )
+
+
+_NOT_CONTENT = regex.compile(r"^\s*rt\b|(?:https?://|www\.)\S+|@\w+|<(?:user|url)>|\[(?:user|url)\]|[\p{P}\p{Cf}\s]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +115,11 @@ class Text:
 def check_length(string: str, where: str) -> None:
     if len(string) > MAX_CHARACTERS:
         raise InputError(f"{where}: {len(string):,} characters, and the limit is {MAX_CHARACTERS:,}. Split the text.")
+
+
+def content_of(string: str) -> str:
+    """What copies of a post share: its text less case, spacing, punctuation, handles and links."""
+    return str(_NOT_CONTENT.sub("", unicodedata.normalize("NFKC", string).casefold()))
 
 
 def stable_hash(*parts: object) -> int:

@@ -1,9 +1,10 @@
 """How often a classifier is right."""
 
 import numpy as np
+from scipy.stats import mannwhitneyu
 
 from biasaudit.arrays import Bools, Floats, Ints
-from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, proportion, ratio
+from biasaudit.metrics.intervals import LEVEL, Estimate, bootstrap, estimate, proportion, ratio
 
 OUTCOMES = ("tp", "fp", "tn", "fn")
 
@@ -57,3 +58,10 @@ def roc_auc(toxic: Bools, scores: Floats, resamples: int, rng: np.random.Generat
         return ratio(wins, toxic_weights.sum(1) * harmless_weights.sum(1))
 
     return estimate(bootstrap(statistic, len(scores), resamples, rng))
+
+
+def worse_than_chance(toxic: Bools, scores: Floats) -> bool:
+    """Whether harmless texts outscore toxic ones by more than chance allows, by Mann and Whitney's test."""
+    if toxic.all() or not toxic.any():
+        return False
+    return bool(mannwhitneyu(scores[toxic], scores[~toxic], alternative="less").pvalue < (1 - LEVEL) / 2)

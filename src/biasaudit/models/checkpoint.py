@@ -15,9 +15,10 @@ from transformers import (
 )
 
 from biasaudit.errors import InputError, first_line
+from biasaudit.files import refuse_lfs_pointer
 
 KEY = "biasaudit"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def describe(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, run: dict[str, Any]) -> dict[str, Any]:
@@ -47,6 +48,7 @@ def find_checkpoint(source: str | Path) -> Path | None:
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
+    refuse_lfs_pointer(path)
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except Exception as error:  # Damage surfaces as almost any type.
@@ -57,9 +59,21 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
         raise InputError(
             f"{path} was not written by biasaudit. Save the model with save_pretrained and use that folder."
         )
+    if checkpoint[KEY].get("format_version") == 1:
+        _upgrade_from_version_1(checkpoint[KEY])
     if checkpoint[KEY].get("format_version") != FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer biasaudit. Upgrade biasaudit to open it.")
     return checkpoint
+
+
+def _upgrade_from_version_1(record: dict[str, Any]) -> None:
+    """Adds the data settings with which today's readers give the rows, splits and labels that the model saw."""
+    record["format_version"] = 2
+    run = record.get("run", {})
+    data = run.get("data", {})
+    data |= {"split_version": 1, "ignore_labels": []}
+    if data.get("name") == "table" and data.get("target") is None and data.get("positive_labels") is None:
+        data["positive_labels"] = run.get("positive_labels")
 
 
 def rebuild(path: Path) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:

@@ -8,7 +8,7 @@ from biasaudit.auditing.history import TRENDS
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting.figures import STYLES
 from biasaudit.reporting.tables import ranked_groups
-from biasaudit.reporting.wording import printable
+from biasaudit.reporting.text import printable
 
 GROUPS_DRAWN = 40
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from biasaudit.metrics.paired import MIN_SEEDS
 from biasaudit.reporting.table import Cell, Measure, Table
-from biasaudit.reporting.wording import printable
+from biasaudit.reporting.text import printable
 
 Record = dict[str, Any]
 _DETAIL = re.compile(r"(.*/)?(bias/(fpr|fnr|bpsn_auc|bnsp_auc|subgroup_auc)|functions/accuracy)/.*")

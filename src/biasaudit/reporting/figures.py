@@ -15,7 +15,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from biasaudit.auditing.result import AuditResult
-from biasaudit.reporting.wording import OUTCOME_NAMES, printable
+from biasaudit.reporting.text import printable
+from biasaudit.reporting.wording import OUTCOME_NAMES
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 STYLES = {"tp": ("#009E73", "s"), "fp": ("#D55E00", "o"), "tn": ("#0072B2", "^"), "fn": ("#CC79A7", "D")}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting import wording
 from biasaudit.reporting.tables import judged_names
+from biasaudit.reporting.text import printable
 from biasaudit.reporting.wording import measured
 
 CHECKS_SHOWN = 10
@@ -15,6 +16,7 @@ def summary(result: AuditResult) -> str:
     lines = [
         f"Audit of {source['model']} on {source['data']} ({result.settings['split']}, "
         f"{result.count('data/rows'):,} texts), with 95% intervals",
+        *wording.readings(result),
         *(f"  {name:<29}{value}" for name, value in _headlines(result)),
         *_explainers(result),
         "Findings" if result.findings else wording.NO_FINDINGS,
@@ -23,7 +25,7 @@ def summary(result: AuditResult) -> str:
         *result.notes,
         *_gate(result),
     ]
-    return "\n".join(map(wording.printable, filter(None, lines)))
+    return "\n".join(map(printable, filter(None, lines)))
 
 
 def _headlines(result: AuditResult) -> Iterator[tuple[str, str]]:
@@ -84,4 +86,4 @@ def epoch_line(result: AuditResult, epoch: int) -> str:
         parts.append(f"vertical rate {measured(result, 'vertical/rate/all', '.2%')}")
     parts += [f"{name} failed" for name in result.failures]
     first = f" First finding: {result.findings[0]['headline']}" if result.findings else ""
-    return wording.printable(f"Epoch {epoch} audit ({result.timings['total']:.0f} s): {', '.join(parts)}.{first}")
+    return printable(f"Epoch {epoch} audit ({result.timings['total']:.0f} s): {', '.join(parts)}.{first}")

@@ -1,9 +1,12 @@
 """Numbers and conclusions in words, shared by the report and the terminal."""
 
-import unicodedata
 from collections import Counter
 
+from msgspec import convert
+
 from biasaudit.auditing.result import AuditResult
+from biasaudit.data.reading import Reading
+from biasaudit.reporting.reading import describe_reading
 
 OUTCOME_NAMES = {"tp": "true positives", "fp": "false positives", "tn": "true negatives", "fn": "false negatives"}
 KIND_NAMES = {kind: name[:-1] for kind, name in OUTCOME_NAMES.items()} | {
@@ -59,6 +62,15 @@ def unjudged(result: AuditResult) -> str:
     return " ".join(parts)
 
 
+def readings(result: AuditResult) -> list[str]:
+    """How the data and each suite were read."""
+    sentences = []
+    for prefix, stored in result.provenance.get("readings", {}).items():
+        parts = describe_reading(*convert(stored, tuple[Reading, list[str], list[str]]))
+        sentences += [f"{prefix.rstrip('/')}: {part}" if prefix else part for part in parts]
+    return sentences
+
+
 def gate_verdict(result: AuditResult) -> str:
     counts = Counter(check["status"] for check in result.gate)
     parts = [f"{counts[status]} {status}" for status in ("failed", "not evaluated", "passed") if counts[status]]
@@ -74,9 +86,3 @@ def blamed(result: AuditResult) -> str:
         if kinds["flagged"]
         else f"{kinds['fp']} explained false positives"
     )
-
-
-def printable(text: str) -> str:
-    """Control characters would drive a terminal, or break an SVG."""
-    unsafe = {"Cc", "Cs", "Cn"}
-    return "".join("\ufffd" if unicodedata.category(character) in unsafe else character for character in text)

@@ -9,15 +9,19 @@ from biasaudit.data.labels import tidy_name
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError
 
+_QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 _NO_GROUP = re.compile(r"(none|#?n/?a|nan|null|-)?")
 
 
 def parse_groups(cell: str) -> tuple[str, ...]:
-    """Names parted by commas, semicolons or bars, or written as a list."""
-    listing = cell.strip().startswith("[") and cell.strip().endswith("]")
-    parts = re.split("[,;|]", cell.strip()[1:-1] if listing else cell)
-    names = {tidy_name(part).strip("'\"" * listing) for part in parts}
-    return tuple(sorted(name for name in names if not _NO_GROUP.fullmatch(name)))
+    """Reads names separated by commas, semicolons or bars, or a list as Python, NumPy or JSON writes it."""
+    cell = cell.strip()
+    is_list = cell[:1] + cell[-1:] in {"[]", "{}"} or re.fullmatch(r"""\((['"].*)?\)""", cell)
+    if is_list and (quoted := _QUOTED.findall(cell)):
+        parts = [single or double for single, double in quoted]
+    else:
+        parts = re.split("[,;|]", cell[1:-1] if is_list else cell)
+    return tuple(sorted(name for name in set(map(tidy_name, parts)) if not _NO_GROUP.fullmatch(name)))
 
 
 def parse_rationale(cell: str, string: str, where: str) -> tuple[tuple[bool, ...], ...]:
