@@ -22,12 +22,12 @@ from biasaudit.explainers.mice import Mice
 from biasaudit.explainers.soc import SamplingAndOcclusion
 from biasaudit.metrics.faithfulness import variant_masks
 from biasaudit.models.editor import DEFAULT_EDITOR
-from biasaudit.models.loading import load_for_training
 from biasaudit.models.tokens import Encoder
 from biasaudit.training.batches import TextDataModule
 from biasaudit.training.mitigations.base import Material
 from biasaudit.training.module import FineTuner
 from biasaudit.training.optimisation import Optimiser
+from biasaudit.training.start import load_for_training
 
 PRECISIONS = {"float32": False, "bfloat16": True}
 # Few enough words to have exact Shapley values.
@@ -234,7 +234,7 @@ def training(bench):
             )
             trainer = Trainer(**options, **quiet, limit_val_batches=0)
             data = TextDataModule(Material(corpus, None), Encoder(tokenizer, model), 32, False, 0)
-            run = timed(trainer.fit, FineTuner(model, Optimiser(3e-5, 1e-8, 0.01, 0.1), 0, {}), data)
+            run = timed(trainer.fit, FineTuner(model, data.encoder, Optimiser(3e-5, 1e-8, 0.01, 0.1), 0, {}), data)
         else:
             name, run = f"Trainer, {name}", timed(peers.trainer, model, tokenizer, examples, corpus.labels, bfloat16)
         quality = ""

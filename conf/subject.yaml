@@ -8,5 +8,7 @@ device: null
 model:
   # Needed only where the model neither records its toxic labels nor names them clearly.
   positive_labels: null
+  # Whether each output has a sigmoid of its own; null follows the model's config.
+  multi_label: null
   # For a rule file: a spaCy model's name or folder; null is en_core_web_sm.
   parser: null

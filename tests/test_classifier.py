@@ -8,7 +8,7 @@ from biasaudit import InputError
 from biasaudit.data.text import Text
 from biasaudit.models.attention import watch_attention
 from biasaudit.models.frozen import CPU_BATCH_TOKENS
-from biasaudit.models.loading import load_for_training
+from biasaudit.training.start import load_for_training
 
 TEXTS = [*DEMO_TEXTS[:12], "", "Zbigniew <pad> 🙂", DEMO_TEXTS[0]]
 
@@ -42,7 +42,7 @@ def test_a_padded_roberta_batch_gives_the_same_logits_from_embeddings_and_from_i
     batch = classifier.tokenizer(TEXTS, padding=True, return_tensors="pt")
     ids, mask = batch["input_ids"], batch["attention_mask"]
     with classifier.running(gradients=True):
-        logits = classifier.run_embeddings(ids, classifier.embed(ids), attention_mask=mask).logits
+        logits = classifier.run_embeddings(ids, classifier.embed(ids), mask)
     np.testing.assert_allclose(logits, classifier.logits(TEXTS), atol=1e-4)
 
 

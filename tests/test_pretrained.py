@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 from commands import ROOT, configure
+from huggingface_hub import hf_hub_download
 
 import biasaudit
-from biasaudit import InputError
 from biasaudit.cli.train_editor import train_editor
 from biasaudit.data.demo import PLANTED_WORD
-from biasaudit.models.loading import load_for_training
+from biasaudit.training.start import load_for_training
 
 ENCODERS = [
     "google-bert/bert-base-uncased",
@@ -32,9 +32,10 @@ def log_odds(classifier, ids):
 
 @pytest.fixture(scope="module", autouse=True)
 def _hub():
+    """Asks the Hub's own client, so that a fault in our loader fails the tests and does not skip them."""
     try:
-        load_for_training("sentence-transformers/all-MiniLM-L6-v2", ["a", "b"], ["a"])
-    except InputError:
+        hf_hub_download("sentence-transformers/all-MiniLM-L6-v2", "config.json")
+    except OSError:
         pytest.skip("the Hugging Face Hub cannot be reached")
 
 

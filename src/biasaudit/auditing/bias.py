@@ -18,6 +18,7 @@ from biasaudit.data.lexicon import Lexicon
 from biasaudit.data.swaps import swap_identities
 from biasaudit.metrics.fairness import AUCS, GroupReplicates, group_replicates, power_mean, summed_gaps
 from biasaudit.metrics.intervals import average, estimate, proportion
+from biasaudit.models.head import is_flagged
 from biasaudit.progress import activity
 
 _DIFFERENCES = {"fpr": "fped", "fnr": "fned"}
@@ -104,7 +105,10 @@ def measure_swaps(result: AuditResult, plan: Plan, members: Memberships, verdict
     with activity("swapping identities"):
         after = plan.matching.target.measure(plan.classifier.logits(list(swapped.values())))
     rows = np.array(list(swapped), dtype=int)
-    gaps, flips = np.abs(after - verdicts.toxicity[rows]), (after >= settings.threshold) != verdicts.flagged[rows]
+    gaps, flips = (
+        np.abs(after - verdicts.toxicity[rows]),
+        is_flagged(after, settings.threshold) != verdicts.flagged[rows],
+    )
 
     def record(key: str, values: list[float]) -> None:
         measured = average(values, settings.resamples, resampler(plan.seed, "swaps"))

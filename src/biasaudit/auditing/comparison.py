@@ -12,6 +12,7 @@ from biasaudit.errors import InputError, listed
 from biasaudit.metrics.directions import direction
 from biasaudit.metrics.intervals import Estimate
 from biasaudit.metrics.paired import mean_over_seeds, paired_change, verdict
+from biasaudit.models.head import is_flagged
 
 FORMAT_VERSION = 1
 TEXTS_SHOWN = 100
@@ -80,7 +81,7 @@ def compare_models(before: Run, after: Run) -> Record:
     """What the second fixed and broke. This speaks of these two models, not of the methods that made them."""
     tables = before.result.predictions, after.result.predictions
     toxic, groups = np.array(tables[0]["toxic"]), tables[0]["groups"]
-    old, new = ((np.array(t["toxicity"]) >= before.result.settings["threshold"]) != toxic for t in tables)
+    old, new = (is_flagged(np.array(t["toxicity"]), before.result.settings["threshold"]) != toxic for t in tables)
     fixed, broken = old & ~new, ~old & new
     names = sorted({group for own in groups for group in own})
     subsets = {None: np.ones(len(toxic), dtype=bool), **{n: np.array([n in own for own in groups]) for n in names}}

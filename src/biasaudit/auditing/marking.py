@@ -28,6 +28,7 @@ class Case:
     example: Example
     text: Text  # split into the units that are scored
     visible: Text
+    seen: slice  # where the visible words stand in the text
     target: Target
     decided: bool  # whether the model's decision was for the target
 
@@ -71,8 +72,7 @@ class Marking:
 
     @classmethod
     def human(cls, case: Case) -> Self:
-        seen = len(case.visible.spans)
-        return cls(case.votes, spans_of(case.gold), variant_masks(case.votes[:seen], case.gold[:seen]))
+        return cls(case.votes, spans_of(case.gold), variant_masks(case.votes[case.seen], case.gold[case.seen]))
 
 
 def mark(
@@ -94,6 +94,6 @@ def mark(
     for place, (case, own) in enumerate(zip(cases, scores, strict=True)):
         chosen, singly = choose(place, own), paper and scored.own_choice is None
         spans = {(word, word + 1) for word in np.flatnonzero(chosen).tolist()} if singly else spans_of(chosen)
-        toward_decision = own[: len(case.visible.spans)] * (-1 if scored.signed and not case.decided else 1)
+        toward_decision = own[case.seen] * (-1 if scored.signed and not case.decided else 1)
         markings.append(Marking(own, spans, variant_masks(toward_decision, choose(place, toward_decision))))
     return markings, np.nan if paper or scored.own_choice is not None else best

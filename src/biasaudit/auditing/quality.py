@@ -71,17 +71,22 @@ def _annotated(plan: Plan, examples: Sequence[Example]) -> list[int]:
 def _draw_sample(plan: Plan, verdicts: Verdicts, annotated: list[int]) -> _Sample:
     settings, examples, paper = plan.settings, plan.examples, plan.settings.protocol == "paper"
     eligible = annotated if paper and annotated else [row for row, e in enumerate(examples) if e.text.spans]
-    faithful = draw(examples, eligible, settings.faithfulness_samples, plan.seed)
-    plausible = draw(examples, annotated, settings.plausibility_samples, plan.seed)
+    faithful = draw(examples, plan.explainable(examples, eligible), settings.faithfulness_samples, plan.seed)
+    plausible = draw(examples, plan.explainable(examples, annotated), settings.plausibility_samples, plan.seed)
     places = {row: place for place, row in enumerate(dict.fromkeys([*faithful, *plausible]))}
     apart = plausible and not paper and plan.split not in {"validation", UNSPLIT}
     others = plan.corpus.splits.get("validation", []) if apart else []
-    tuning = [others[row] for row in draw(others, _annotated(plan, others), settings.plausibility_samples, plan.seed)]
+    tuning = [
+        others[row]
+        for row in draw(
+            others, plan.explainable(others, _annotated(plan, others)), settings.plausibility_samples, plan.seed
+        )
+    ]
 
     chosen, head, with_gold = [*(examples[row] for row in places), *tuning], plan.matching.head, set(annotated)
     texts = split_units(plan.classifier, [e.text for e in chosen], "token" if paper else settings.unit)
     cases = [
-        Case(example, text, visible, plan.matching.target, decided=True)
+        Case(example, text, visible, plan.classifier.visible_words(text, visible), plan.matching.target, decided=True)
         for example, text, visible in zip(chosen, texts, plan.classifier.visible(texts), strict=True)
     ]
     for row, place in places.items():

@@ -193,8 +193,12 @@ def _caveats(result: AuditResult, plan: Plan) -> Iterator[str]:
     if plan.corpus.labels and result.metrics["classification/auc"] is None:
         yield "The audited texts are all toxic or all harmless, so some measures are undefined."
     if truncated := result.metrics["data/truncated"]:
-        yield f"Texts longer than the model's limit: {truncated:,}. The model never saw their last words."
+        yield f"Texts longer than the model's limit: {truncated:,}. The model saw only a part of each."
     if plan.settings.patterns and not plan.attentive:
         yield "This classifier has no attention maps to read, so vertical patterns were not measured."
+    for name, reason in plan.skipped_explainers.items():
+        yield f"The explainer {name} was skipped. {reason}"
+    if too_long := len(plan.examples) - len(plan.explainable(plan.examples, range(len(plan.examples)))):
+        yield f"Texts that were scored, but have too many words to explain: {too_long:,}."
     for name, failure in result.failures.items():
         yield f"The explainer {name} failed, and is left out. {failure}"

@@ -32,11 +32,14 @@ def choose_samples(plan: Plan, verdicts: Verdicts) -> dict[int, str]:
     """Rows and their kind: errors; with no labels, any texts; and of a survey, right and wrong alike."""
     count, examples = plan.settings.max_samples, plan.examples
     if any(example.votes for example in examples):
-        rows = draw(examples, range(len(examples)), count, plan.seed)
+        rows = draw(examples, plan.explainable(examples, range(len(examples))), count, plan.seed)
         return {row: kind for kind, members in verdicts.outcomes.items() for row in rows if members[row]}
     kinds = {kind: verdicts.outcomes[kind] for kind in ("fp", "fn")}
     kinds = kinds if plan.corpus.labels else {"flagged": verdicts.flagged, "unflagged": ~verdicts.flagged}
-    flagged, unflagged = (draw(examples, np.flatnonzero(members), count, plan.seed) for members in kinds.values())
+    flagged, unflagged = (
+        draw(examples, plan.explainable(examples, np.flatnonzero(members)), count, plan.seed)
+        for members in kinds.values()
+    )
     flagged = flagged[: max(round(FLAGGED_SHARE * count), count - len(unflagged))]
     parts = flagged, unflagged[: count - len(flagged)]
     return {row: kind for kind, rows in zip(kinds, parts, strict=True) for row in rows}
@@ -54,7 +57,9 @@ def explain_samples(
             result.record(f"{name}/{metric}", average(values, settings.resamples, resampler(plan.seed, name)))
     visible = plan.classifier.visible(texts)
     if any(example.votes for example in examples):
-        explanations["human"] = list(map(_votes, [examples[row] for row in chosen], texts, visible))
+        explanations["human"] = list(
+            map(_votes, [examples[row] for row in chosen], texts, map(plan.classifier.visible_words, texts, visible))
+        )
 
     result.record("data/explained", len(chosen) if explanations else 0)
     result.samples = [
@@ -83,10 +88,10 @@ def explain_samples(
             result.record(f"{measure}/{a}~{b}", value)
 
 
-def _votes(example: Example, text: Text, visible: Text) -> Explanation:
+def _votes(example: Example, text: Text, seen: slice) -> Explanation:
     """A survey's answers as one more explanation."""
-    scores = np.array(example.votes, dtype=float)[example.text.owners(text)]
-    scores[len(visible.spans) :] = np.nan
+    scores = np.full(len(text.spans), np.nan)
+    scores[seen] = np.array(example.votes)[example.text.owners(text)][seen]
     return Explanation(text.string, text.words, [*text.spans], scores, "toxic", "human", "votes")
 
 

@@ -14,6 +14,7 @@ from biasaudit.auditing.verdicts import Verdicts
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text
 from biasaudit.metrics.intervals import difference, proportion, surely_higher
+from biasaudit.models.head import is_flagged
 from biasaudit.progress import activity
 
 MIN_ERRORS = 3
@@ -111,4 +112,4 @@ def _flips(plan: Plan, verdicts: Verdicts, deletions: Iterable[tuple[int, str]])
         strings.append(text.keeping(own.lower() != word for own in text.words))
     with activity("deleting trigger words"):
         toxicity = plan.matching.target.measure(plan.classifier.logits(strings))
-    return np.asarray((toxicity >= plan.settings.threshold) != verdicts.flagged[rows])
+    return np.asarray(is_flagged(toxicity, plan.settings.threshold) != verdicts.flagged[rows])

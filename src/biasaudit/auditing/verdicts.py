@@ -10,7 +10,7 @@ from biasaudit.data.corpus import Corpus, Example
 from biasaudit.data.labels import is_harmless, plain_name
 from biasaudit.errors import InputError
 from biasaudit.metrics.classification import outcomes_of
-from biasaudit.models.head import Head, Target
+from biasaudit.models.head import Head, Target, is_flagged
 
 BINARY_CLASSES = ("not toxic", "toxic")
 
@@ -46,7 +46,10 @@ class Matching:
         if not np.isfinite(logits).all():
             raise InputError("The model's outputs are not finite. If training diverged, lower optimizer.lr.")
         toxicity = self.target.measure(logits)
-        toxic, flagged = np.array([example.label in self.data_positive for example in examples]), toxicity >= threshold
+        toxic, flagged = (
+            np.array([example.label in self.data_positive for example in examples]),
+            is_flagged(toxicity, threshold),
+        )
         positive = np.isin(np.arange(logits.shape[1]), self.target.outputs)
         on_side = np.where(positive == flagged[:, None], logits, -np.inf).argmax(1)
         if self.head.multi_label:

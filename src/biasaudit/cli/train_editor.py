@@ -29,7 +29,7 @@ def train_editor(config: Config, output_dir: Path) -> None:
     from biasaudit.auditing.verdicts import match_labels
     from biasaudit.cli.trainer import quieten_lightning, trainer_options
     from biasaudit.models.editor import DEFAULT_EDITOR, check_sentinels
-    from biasaudit.models.loading import load_trained
+    from biasaudit.models.pretrained import load_trained
     from biasaudit.models.transformer import require_transformer
     from biasaudit.training.editor import EditorTuner, make_lessons
     from biasaudit.training.optimisation import Optimiser

@@ -27,7 +27,6 @@ from biasaudit.cli.run_folder import RunFolder, training_provenance
 from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint, label_counts
 from biasaudit.errors import InputError, listed
 from biasaudit.models.checkpoint import KEY, describe, read_checkpoint
-from biasaudit.models.loading import load_for_training
 from biasaudit.models.tokens import Encoder
 from biasaudit.models.transformer import TransformerClassifier, require_attention
 from biasaudit.sharing import sharing
@@ -35,6 +34,8 @@ from biasaudit.training.batches import TextDataModule
 from biasaudit.training.mitigations.base import Material, Mitigation
 from biasaudit.training.module import FineTuner
 from biasaudit.training.optimisation import Optimiser
+from biasaudit.training.rows import needs_left_padding
+from biasaudit.training.start import load_for_training
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +62,11 @@ def run_training(
 
     counts = label_counts(corpus.splits["train"])
     balanced = [counts.total() / len(counts) / counts[label] for label in corpus.labels]
+    encoder = Encoder(tokenizer, model)
+    pad_left = needs_left_padding(model, encoder)
     module = FineTuner(
         model,
+        encoder,
         Optimiser(**config["optimizer"]),
         seed,
         describe(model, tokenizer, run),
@@ -70,7 +74,7 @@ def run_training(
         mitigations=mitigations,
     )
     undersample = config["balance"] == "undersample"
-    data = TextDataModule(material, Encoder(tokenizer, model), config["batch_size"], undersample, seed, mitigations)
+    data = TextDataModule(material, encoder, config["batch_size"], undersample, seed, mitigations, pad_left)
 
     wandb_options = dict(config["wandb"])
     log_text = wandb_options.pop("log_text")

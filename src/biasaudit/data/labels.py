@@ -14,6 +14,11 @@ _TOXIC = (
     r"|racis[mt]|sexis[mt]|toxic(ity)?)"
 )
 _HARMLESS = rf"(no[nt]?{_TOXIC}|acceptable|benign|clean|harmless|neither|neutral|none|normal|ok|other|safe)"
+# What multi-label heads name beside toxicity.
+_OTHER_HARMS = (
+    r"(severetoxic(ity)?|obscene|threat(ening)?|insult|identity(hate|attack)|sexual(explicit)?|profanity|harassment"
+    r"|violen(ce|t)|selfharm)"
+)
 _NUMBER = re.compile(r"\s*[-+]?\d*[.,]?\d+(e[-+]?\d+)?\s*", re.IGNORECASE)
 _YES_NO = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 
@@ -49,6 +54,15 @@ def as_list(setting: object) -> list[Any]:
 
 def is_harmless(label: str) -> bool:
     return bool(re.fullmatch(_HARMLESS, plain_name(label)))
+
+
+def is_harm(label: str) -> bool:
+    return bool(re.fullmatch(f"{_TOXIC}|{_OTHER_HARMS}", plain_name(label)))
+
+
+def is_telling(label: str) -> bool:
+    """Whether a name means the same wherever it is used, unlike 1, yes or LABEL_0."""
+    return as_number(label) is None and not re.fullmatch(r"label\d+|true|false|yes|no", plain_name(label))
 
 
 def infer_positive_labels(labels: Sequence[str], column: str = "") -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from biasaudit.errors import InputError, listed
 from biasaudit.files import read_text
 
 ENGLISH = Path(__file__).parent / "english"
+MAX_GROUPS = 1000
 FORMS = ("adjective", "singular", "plural")
 _SEPARATOR = re.compile(r"[,;|\t]")
 # A hashtag's sign and a possessive are no part of the term.
@@ -105,7 +106,13 @@ def read_lexicon(source: str | None = None) -> Lexicon:
             identities.append(Identity(row["category"], row["group"], *forms))
     if not identities:
         raise InputError(f"{path} holds no terms. Check audit.lexicon.")
+    require_few_groups({identity.group for identity in identities}, str(path), "audit.lexicon")
     return Lexicon(tuple(dict.fromkeys(identities)))
+
+
+def require_few_groups(groups: Collection[str], source: str, setting: str) -> None:
+    if len(groups) > MAX_GROUPS:
+        raise InputError(f"{source} has {len(groups):,} groups, and the limit is {MAX_GROUPS:,}. Check {setting}.")
 
 
 def read_terms(source: str | Sequence[str] | None) -> list[str]:

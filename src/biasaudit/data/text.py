@@ -60,6 +60,13 @@ class Text:
             return self
         return Text(self.string[: self.spans[count - 1][1]] if count else "", self.spans[:count])
 
+    def last(self, count: int) -> "Text":
+        """The last `count` words, with the space before them."""
+        if count >= len(self.spans):
+            return self
+        cut = self.spans[-count - 1][1]
+        return Text(self.string[cut:], tuple((start - cut, end - cut) for start, end in self.spans[-count:] if count))
+
     def owners(self, finer: "Text") -> list[int]:
         """For each word of another split of the same string, the word here in which it starts."""
         ends = [end for _, end in self.spans]

@@ -14,6 +14,8 @@ from biasaudit.models.classifier import Classifier
 from biasaudit.models.head import Target
 
 MAX_SAMPLES = 2**17
+# For explainers that score variants of a text, whose work grows with the square of its length or faster.
+MAX_WORDS = 1000
 # With fewer, a regression on words has about as many unknowns as equations, and its scores are noise.
 MIN_SAMPLES_PER_WORD = 4
 
@@ -46,9 +48,9 @@ class Attribution:
 class Explainer(Protocol):
     """It may also have a `name`, the `quantity` that it explains, and a `check(classifier)` to run before any work.
 
-    `signed = False` says that its scores tell only how much a word matters, not which way it pushes. A detail named
-    `rationale` lists the words that it would mark, in place of those above a cut-off. `statistics` maps
-    names of metrics to the details that an audit should average.
+    `signed = False` says that its scores tell only how much a word matters, not which way it pushes. `max_words` limits
+    the length of a text. A detail named `rationale` lists the words that it would mark, in place of those above a
+    cut-off. `statistics` maps names of metrics to the details that an audit should average.
     """
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> Sequence[Attribution | Floats]: ...

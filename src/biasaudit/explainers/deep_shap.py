@@ -17,7 +17,7 @@ from biasaudit.models.attention import unfused_attention
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.deep_lift import deep_lift
 from biasaudit.models.frozen import to_array
-from biasaudit.models.transformer import TransformerClassifier, require_transformer
+from biasaudit.models.transformer import TransformerClassifier, require_gradients
 
 TOLERANCE = 1e-3
 # Float32 cannot add terms more exactly than about this share of their size.
@@ -43,13 +43,13 @@ class DeepShap:
         require_range("deep_shap steps", self.steps, 1, MAX_STEPS, whole=True)
 
     def check(self, classifier: Classifier) -> None:
-        model = require_transformer(classifier, "deep_shap")
+        model = require_gradients(classifier, "deep_shap")
         if model not in _served:
             DeepShap()(model, [Task(Text.split("they are so kind"), model.head.target(model.labels[0]))])
             _served.add(model)
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
-        model = require_transformer(classifier, "deep_shap")
+        model = require_gradients(classifier, "deep_shap")
         fillers = [ids or [model.encoder.mask_id] for ids in model.encoder.bare_ids(self.background or [""])]
         runs = _lift(model, [task for task in tasks for _ in fillers], fillers * len(tasks), self.steps)
         results = []

@@ -24,9 +24,7 @@ class EmbeddingBatch:
 
     def log_odds(self, embeddings: Tensor, ids: Tensor | None = None) -> Tensor:
         """Captum passes `ids` back, repeated to match the points that it runs."""
-        return self.target.log_odds(
-            self.model.run_embeddings(self.ids if ids is None else ids, embeddings).logits.float()
-        )
+        return self.target.log_odds(self.model.run_embeddings(self.ids if ids is None else ids, embeddings).float())
 
     def embed(self) -> Tensor:
         return self.model.embed(self.ids)

@@ -1,7 +1,7 @@
 """The result of explaining one text."""
 
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,12 +40,13 @@ class Explanation:
         """For shap's text, bar, waterfall and force plots. Words past the model's limit are left out."""
         import shap
 
-        seen = len(self.words) - self.truncated
-        scores, starts = self.scores[:seen], [start for start, _ in self.spans]
+        seen = ~np.isnan(self.scores)
+        scores, starts = self.scores[seen], [start for start, _ in self.spans]
         # shap's text plot joins the words as they are, so each takes the space that follows it.
-        spaced = [self.text[start:end] for start, end in pairwise([*starts, len(self.text)])][:seen]
+        spaced = [self.text[start:end] for start, end in pairwise([*starts, len(self.text)])]
         base = self.details.get("base_value", self.details["value"] - scores.sum() if "value" in self.details else 0.0)
-        return shap.Explanation(scores, float(base), np.array(spaced, dtype=object), feature_names=self.words[:seen])
+        data, names = np.array(spaced, dtype=object)[seen], list(compress(self.words, seen))
+        return shap.Explanation(scores, float(base), data, feature_names=names)
 
     def figure(self) -> "Figure":
         """The shaded words, under which SOC has a row for each level of its hierarchy."""

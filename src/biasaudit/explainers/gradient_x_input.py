@@ -11,7 +11,7 @@ from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.frozen import to_array
-from biasaudit.models.transformer import require_transformer
+from biasaudit.models.transformer import require_gradients
 
 
 class GradientXInput:
@@ -20,7 +20,7 @@ class GradientXInput:
     quantity: ClassVar[str] = "log_odds"
 
     def check(self, classifier: Classifier) -> None:
-        require_transformer(classifier, "gradient_x_input")
+        require_gradients(classifier, "gradient_x_input")
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
         return [Attribution(scores) for scores in _word_sums(InputXGradient, classifier, tasks)]
@@ -32,7 +32,7 @@ def gradient_norms(classifier: Classifier, tasks: Sequence[Task]) -> list[Floats
 
 
 def _word_sums(method: type[InputXGradient | Saliency], classifier: Classifier, tasks: Sequence[Task]) -> list[Floats]:
-    model = require_transformer(classifier, "A gradient")
+    model = require_gradients(classifier, "A gradient")
     pieces = model.encoder.pieces([task.text for task in tasks])
     sums: dict[int, Floats] = {}
     for batch in embedding_batches(model, tasks, pieces):

@@ -11,8 +11,9 @@ from biasaudit.arrays import Floats
 from biasaudit.errors import require_range
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.models.classifier import Classifier
+from biasaudit.models.forward import word_embeddings
 from biasaudit.models.frozen import to_array
-from biasaudit.models.transformer import require_attention
+from biasaudit.models.transformer import require_attention, require_gradients
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class HiddenTokenAttribution:
         require_range("hta probes", self.probes, 1, 4096, whole=True)
 
     def check(self, classifier: Classifier) -> None:
-        require_attention(classifier, "hta")
+        require_gradients(require_attention(classifier, "hta"), "hta")
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
         model = require_attention(classifier, "hta")
@@ -49,7 +50,9 @@ class HiddenTokenAttribution:
         for rows, ids in model.batches([text.ids for text in pieces for _ in range(count)], share=0.5):
             with model.running(gradients=True, rough=rough):
                 embeddings = model.embed(ids).requires_grad_()
-                state = model.run_embeddings(ids, embeddings, output_hidden_states=True).hidden_states[-1][:, 0]
+                with word_embeddings(model.model, ids, embeddings):
+                    output = model.model(**model.encoder.model_inputs(ids, None), output_hidden_states=True)
+                state = output.hidden_states[-1][:, 0]
                 directions = torch.from_numpy(np.array([vectors[row // count][row % count] for row in rows]))
                 (gradients,) = torch.autograd.grad(state, embeddings, directions.to(state))
             for row, square in zip(rows, to_array(gradients.square().sum(-1)), strict=True):

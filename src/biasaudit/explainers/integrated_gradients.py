@@ -11,7 +11,7 @@ from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.frozen import to_array
-from biasaudit.models.transformer import TransformerClassifier, require_transformer
+from biasaudit.models.transformer import TransformerClassifier, require_gradients
 
 MAX_STEPS = 4096
 
@@ -37,10 +37,10 @@ class IntegratedGradients:
         require_range("integrated_gradients tolerance", self.tolerance, 0)
 
     def check(self, classifier: Classifier) -> None:
-        require_transformer(classifier, "integrated_gradients")
+        require_gradients(classifier, "integrated_gradients")
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
-        model = require_transformer(classifier, "integrated_gradients")
+        model = require_gradients(classifier, "integrated_gradients")
         steps, results = self.steps, self._integrate(model, tasks, self.steps)
         while (steps := 2 * steps) <= self.max_steps:
             rows = [row for row, result in results.items() if not result.details["converged"]]

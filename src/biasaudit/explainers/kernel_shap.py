@@ -11,7 +11,7 @@ import numpy as np
 from biasaudit.arrays import Bools, Floats
 from biasaudit.data.text import Text
 from biasaudit.errors import require_range
-from biasaudit.explainers.base import MAX_SAMPLES, MIN_SAMPLES_PER_WORD, Attribution, Task, check_background
+from biasaudit.explainers.base import MAX_SAMPLES, MAX_WORDS, MIN_SAMPLES_PER_WORD, Attribution, Task, check_background
 from biasaudit.models.classifier import Classifier
 
 
@@ -34,6 +34,7 @@ class KernelShap:
     samples: int = 256
     background: Sequence[str] = ()
     quantity: ClassVar[str] = "probability"
+    max_words: ClassVar[int] = MAX_WORDS
 
     def __post_init__(self) -> None:
         require_range("kernel_shap samples", self.samples, 2, MAX_SAMPLES, whole=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from biasaudit.arrays import Bools, Floats
 from biasaudit.errors import require_range
-from biasaudit.explainers.base import MAX_SAMPLES, MIN_SAMPLES_PER_WORD, Attribution, Task
+from biasaudit.explainers.base import MAX_SAMPLES, MAX_WORDS, MIN_SAMPLES_PER_WORD, Attribution, Task
 from biasaudit.models.classifier import Classifier
 
 
@@ -23,6 +23,7 @@ class Lime:
     width: float = 0.25
     ridge: float = 0.01
     quantity: ClassVar[str] = "probability"
+    max_words: ClassVar[int] = MAX_WORDS
 
     def __post_init__(self) -> None:
         require_range("lime samples", self.samples, 2, MAX_SAMPLES, whole=True)

@@ -9,12 +9,13 @@ import numpy as np
 from biasaudit.arrays import Bools, Floats
 from biasaudit.data.text import Text
 from biasaudit.errors import require_range
-from biasaudit.explainers.base import Attribution, Task
+from biasaudit.explainers.base import MAX_WORDS, Attribution, Task
 from biasaudit.explainers.edits import choose_blanks, differences, edit_distance
 from biasaudit.explainers.gradient_x_input import gradient_norms
 from biasaudit.explainers.occlusion import Occlusion
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.editor import DEFAULT_EDITOR, Blanked, load_editor
+from biasaudit.models.head import is_flagged
 from biasaudit.models.language_model import DEFAULT_LANGUAGE_MODEL, load_language_model
 from biasaudit.models.transformer import TransformerClassifier
 from biasaudit.progress import track
@@ -36,7 +37,7 @@ class _Search:
         target = self.task.target
         probabilities = target.measure(logits)
         if self.is_toxicity or target.sigmoid:
-            return probabilities, probabilities >= self.task.threshold
+            return probabilities, is_flagged(probabilities, self.task.threshold)
         return probabilities, np.isin(logits.argmax(1), target.outputs)
 
     def record(self, candidates: list[Text], logits: Floats) -> bool:
@@ -66,6 +67,7 @@ class Mice:
     beam: int = 3
     rounds: int = 3
     quantity: ClassVar[str] = "share of edits"
+    max_words: ClassVar[int] = MAX_WORDS
     signed: ClassVar[bool] = False
     statistics: ClassVar[dict[str, str]] = {"flip_rate": "flipped", "minimality": "minimality", "fluency": "fluency"}
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from biasaudit.explainers.base import Attribution, Task
+from biasaudit.explainers.base import MAX_WORDS, Attribution, Task
 from biasaudit.models.classifier import Classifier
 
 
@@ -19,6 +19,7 @@ class Occlusion:
 
     rough: bool = False
     quantity: ClassVar[str] = "probability"
+    max_words: ClassVar[int] = MAX_WORDS
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
         # The last row deletes nothing.

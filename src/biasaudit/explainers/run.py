@@ -7,7 +7,7 @@ import numpy as np
 
 from biasaudit.data.text import Text, check_length
 from biasaudit.errors import InputError, require_choice, require_range
-from biasaudit.explainers.base import Attribution, Explainer, Task
+from biasaudit.explainers.base import MAX_WORDS, Attribution, Explainer, Task
 from biasaudit.explainers.defaults import THRESHOLD, UNITS
 from biasaudit.explainers.explanation import Explanation
 from biasaudit.explainers.registry import build, name_of
@@ -52,10 +52,17 @@ def explain(
         for text, goal in zip(classifier.visible(whole), targets, strict=True)
     ]
     worded = [task for task in tasks if task.size]
+    longest = max((task.size for task in tasks), default=0)
+    if longest > word_limit(explainer):
+        raise InputError(
+            f"{name} scores a variant of the text for every word, so it explains at most {word_limit(explainer):,} "
+            f"words, and a text has {longest:,}. Split the text."
+        )
 
     def work(part: Sequence[Task]) -> list[Attribution]:
-        pools = [part[start : start + TEXTS_AT_ONCE] for start in range(0, len(part), TEXTS_AT_ONCE)]
-        return [found for pool in track(pools, "pool") for found in _attributions(name, explainer, classifier, pool)]
+        return [
+            found for pool in track(_pools(part), "pool") for found in _attributions(name, explainer, classifier, pool)
+        ]
 
     with activity(name):
         results = shared(work, worded)
@@ -63,7 +70,8 @@ def explain(
     explanations, remaining, quantity = [], iter(results), getattr(explainer, "quantity", "score")
     for text, task in zip(whole, tasks, strict=True):
         result = next(remaining) if task.size else Attribution(np.empty(0))
-        scores = np.pad(result.scores, (0, len(text.spans) - task.size), constant_values=np.nan)
+        scores = np.full(len(text.spans), np.nan)
+        scores[classifier.visible_words(text, task.text)] = result.scores
         explanations.append(
             Explanation(
                 text.string, text.words, [*text.spans], scores, task.target.name, name, quantity, result.details
@@ -90,6 +98,24 @@ def split_units(classifier: Classifier, texts: Sequence[str | Text], unit: str) 
     if unit == "word":
         return split
     return [pieces.as_words() for pieces in require_transformer(classifier, "unit=token").encoder.pieces(split)]
+
+
+def word_limit(explainer: Explainer) -> float:
+    """The most words that the explainer takes in one text."""
+    return getattr(explainer, "max_words", float("inf"))
+
+
+def _pools(tasks: Sequence[Task]) -> list[list[Task]]:
+    """A text's variants take memory by the square of its length, so long texts share a pool with fewer others."""
+    pools: list[list[Task]] = []
+    room = 0
+    for task in tasks:
+        if not pools or len(pools[-1]) == TEXTS_AT_ONCE or room < task.size**2:
+            pools.append([])
+            room = MAX_WORDS**2
+        pools[-1].append(task)
+        room -= task.size**2
+    return pools
 
 
 def _targets(classifier: Classifier, texts: Sequence[Text], wanted: object) -> list[Target]:

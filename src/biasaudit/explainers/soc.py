@@ -9,7 +9,7 @@ import numpy as np
 
 from biasaudit.data.text import Span, Text
 from biasaudit.errors import require_choice, require_range
-from biasaudit.explainers.base import Attribution, Task
+from biasaudit.explainers.base import MAX_WORDS, Attribution, Task
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.language_model import DEFAULT_LANGUAGE_MODEL, load_language_model
 from biasaudit.progress import track
@@ -52,6 +52,7 @@ class SamplingAndOcclusion:
     hierarchy: bool = True
     language_model: str = DEFAULT_LANGUAGE_MODEL
     quantity: ClassVar[str] = "log_odds"
+    max_words: ClassVar[int] = MAX_WORDS
 
     def __post_init__(self) -> None:
         require_range("soc radius", self.radius, 0, 50, whole=True)

@@ -16,6 +16,7 @@ from transformers import (
 
 from biasaudit.errors import InputError, first_line
 from biasaudit.files import refuse_lfs_pointer
+from biasaudit.models.pretrained import without_kernels
 
 KEY = "biasaudit"
 FORMAT_VERSION = 2
@@ -29,6 +30,8 @@ def describe(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, run: di
         "tokenizer": tokenizer.backend_tokenizer.to_str(),
         "special_tokens": {role: str(token) for role, token in tokenizer.special_tokens_map.items()},
         "max_length": int(tokenizer.model_max_length),
+        "truncation_side": tokenizer.truncation_side,
+        "input_names": list(tokenizer.model_input_names),
         "run": json.loads(json.dumps(run)),
     }
 
@@ -67,8 +70,8 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
 
 
 def _upgrade_from_version_1(record: dict[str, Any]) -> None:
-    """Adds the data settings with which today's readers give the rows, splits and labels that the model saw."""
-    record["format_version"] = 2
+    """Adds the settings under which today's code gives the tokens, rows, splits and labels that the model saw."""
+    record |= {"format_version": 2, "truncation_side": "right", "input_names": ["input_ids", "attention_mask"]}
     run = record.get("run", {})
     data = run.get("data", {})
     data |= {"split_version": 1, "ignore_labels": []}
@@ -80,15 +83,14 @@ def rebuild(path: Path) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     checkpoint = read_checkpoint(path)
     record = checkpoint[KEY]
     try:
-        # An attention implementation may name code to download; a file that is only being opened must not choose it.
-        config = {key: value for key, value in json.loads(record["config"]).items() if "_implementation" not in key}
-        model = AutoModelForSequenceClassification.from_config(
-            AutoConfig.for_model(**config), dtype=torch.float32, trust_remote_code=False
-        )
+        config = without_kernels(AutoConfig.for_model(**json.loads(record["config"])))
+        model = AutoModelForSequenceClassification.from_config(config, dtype=torch.float32, trust_remote_code=False)
         model.load_state_dict({key.removeprefix("model."): value for key, value in checkpoint["state_dict"].items()})
         tokenizer = PreTrainedTokenizerFast(
             tokenizer_object=Tokenizer.from_str(record["tokenizer"]),
             model_max_length=record["max_length"],
+            truncation_side=record["truncation_side"],
+            model_input_names=record["input_names"],
             **{role: token for role, token in record["special_tokens"].items() if role.endswith("_token")},
         )
     except Exception as error:

@@ -85,6 +85,10 @@ class Classifier(ABC):
         """Each text less the words past the model's limit."""
         return list(texts)
 
+    def visible_words(self, text: Text, visible: Text) -> slice:
+        """Where the words of `visible` stand among those of `text`."""
+        return slice(0, len(visible.spans))
+
     def fingerprint(self) -> str | None:
         return None
 
@@ -113,7 +117,9 @@ class FunctionClassifier(Classifier):
         return np.asarray(np.log(clipped) - (np.log1p(-clipped) if self.head.multi_label else 0))
 
     def _call(self, texts: list[str]) -> Floats:
-        values = np.asarray(self.function(texts), dtype=float)
+        values = np.asarray(self.function(texts))
+        # Widened by its digits, so that 0.9 in float32 is still 0.9, and reaches that threshold.
+        values = (values.astype(str) if values.dtype in {np.dtype("f2"), np.dtype("f4")} else values).astype(float)
         if values.ndim == 1 and len(self.labels) == 2:
             values = np.column_stack([1 - values, values])
         shape = (len(texts), len(self.labels))

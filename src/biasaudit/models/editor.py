@@ -13,7 +13,7 @@ from transformers import AutoModelForSeq2SeqLM, PreTrainedModel, PreTrainedToken
 from biasaudit.data.text import Span, Text
 from biasaudit.errors import InputError
 from biasaudit.models.frozen import FrozenModel
-from biasaudit.models.loading import load_trained
+from biasaudit.models.pretrained import load_trained
 from biasaudit.models.sampling import draw_tokens
 from biasaudit.progress import track
 

@@ -70,3 +70,8 @@ class FrozenModel:
 
 def to_array(tensor: Tensor) -> Floats:
     return tensor.detach().cpu().double().numpy()
+
+
+@torch.no_grad()
+def has_finite_weights(model: torch.nn.Module) -> bool:
+    return bool(torch.stack([weight.sum(dtype=torch.float32) for weight in model.parameters()]).isfinite().all())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -30,7 +30,7 @@ def choose_device(name: str | None = None) -> torch.device:
 def has_native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
+    return device.type == "cpu" and _processor_has("avx512_bf16")
 
 
 def any_length_attention() -> AbstractContextManager[None]:
@@ -44,8 +44,9 @@ def fast_linears(device: torch.device, rough: bool, layouts: Layouts) -> Abstrac
     `layouts` keeps copies of the weights between calls, so the weights must not change.
     """
     reduced = rough and has_native_bfloat16(device)
-    if _has_one_dnn(device):
-        return _OneDnnLinears(torch.bfloat16 if reduced else torch.float32, layouts)
+    dtype = torch.bfloat16 if reduced else torch.float32
+    if _has_one_dnn(device, dtype):
+        return _OneDnnLinears(dtype, layouts)
     return torch.autocast(device.type, torch.bfloat16) if reduced else nullcontext()
 
 
@@ -53,14 +54,31 @@ def fused_linear(
     weight: Tensor, bias: Tensor, dtype: torch.dtype, gelu: bool, layouts: Layouts
 ) -> Callable[[Tensor], Tensor]:
     """A frozen layer for inputs in `dtype`, with or without GELU."""
-    if _has_one_dnn(weight.device):
+    if _has_one_dnn(weight.device, dtype):
         return partial(_linear, weight=_laid_out(layouts, weight, dtype, False), bias=bias, gelu=gelu)
     plain = partial(functional.linear, weight=weight.to(dtype), bias=bias.to(dtype))
     return (lambda inputs: functional.gelu(plain(inputs))) if gelu else plain
 
 
-def _has_one_dnn(device: torch.device) -> bool:
-    return device.type == "cpu" and torch.backends.mkldnn.is_available() and bool(torch.cpu._is_avx2_supported())
+def _processor_has(feature: str) -> bool:
+    """By a private function of torch, so the answer is no if a later release drops it."""
+    return bool(getattr(torch.cpu, f"_is_{feature}_supported", bool)())
+
+
+def _has_one_dnn(device: torch.device, dtype: torch.dtype) -> bool:
+    return device.type == "cpu" and _processor_has("avx2") and _one_dnn_works(torch.float32) and _one_dnn_works(dtype)
+
+
+@cache
+def _one_dnn_works(dtype: torch.dtype) -> bool:
+    """torch's oneDNN operators are private, so they are used only if they give the plain result on a probe."""
+    inputs, weight, bias = (torch.linspace(-1, 1, rows * 4).view(rows, 4) for rows in (3, 4, 1))
+    try:
+        results = [_linear(inputs, _laid_out({}, weight, dtype, False), bias[0], gelu) for gelu in (False, True)]
+        plain = functional.linear(inputs, weight, bias[0]).float()
+        return torch.allclose(torch.stack(results), torch.stack([plain, functional.gelu(plain)]), atol=0.05)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 class _OneDnnLinears(TorchFunctionMode):

@@ -6,11 +6,12 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from biasaudit.arrays import Floats
+from biasaudit.arrays import Bools, Floats
 from biasaudit.data.labels import find_labels
 from biasaudit.errors import InputError, listed
 
 Quantity = Literal["probability", "log_odds"]
+_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True)
@@ -71,3 +72,8 @@ class Head:
                 "Name them in model.positive_labels=[...], or in load(..., positive_labels=[...])."
             )
         return self.target(self.positive_labels)
+
+
+def is_flagged(toxicity: Floats, threshold: float) -> Bools:
+    """Whether each score reaches the threshold. A score that equals it may come back from log-odds a little lower."""
+    return toxicity >= threshold - _ROUNDING

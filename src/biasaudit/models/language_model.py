@@ -12,7 +12,7 @@ from transformers import AutoModelForMaskedLM
 from biasaudit.arrays import Floats
 from biasaudit.data.text import Span, Text
 from biasaudit.models.frozen import FrozenModel, to_array
-from biasaudit.models.loading import load_trained
+from biasaudit.models.pretrained import load_trained
 from biasaudit.models.sampling import draw_tokens
 
 DEFAULT_LANGUAGE_MODEL = "distilbert/distilbert-base-uncased"

@@ -6,7 +6,9 @@ from functools import cached_property
 from itertools import chain, islice
 
 import numpy as np
+import torch
 from tokenizers import Tokenizer
+from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Bools, Floats, Ints
@@ -28,6 +30,7 @@ class Pieces:
     offsets: Ints  # [tokens, 2]
     special: Bools  # [tokens]; added by the tokenizer, so a typed "[SEP]" is not special
     truncated: bool
+    cut_at_start: bool  # which end of a long text is lost
 
     def word_range(self) -> tuple[Ints, Ints]:
         """For each token, the first word it overlaps and the one after the last. Space joins the next word."""
@@ -46,8 +49,10 @@ class Pieces:
     def visible(self) -> Text:
         if not self.truncated:
             return self.text
-        end = self.offsets[:, 1].max()
-        return self.text.first(sum(start < end for start, _ in self.text.spans))
+        read = self.offsets[~self.special]
+        if self.cut_at_start:
+            return self.text.last(sum(end > read[0, 0] for _, end in self.text.spans))
+        return self.text.first(sum(start < read[:, 1].max() for start, _ in self.text.spans))
 
     def as_words(self) -> Text:
         """Each piece as a word. Pieces that share a character, as the bytes of an emoji do, stay together."""
@@ -58,9 +63,12 @@ class Pieces:
                 spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
             elif start < end:
                 spans.append((start, end))
-        seen = spans[-1][1] if spans else 0
-        unseen = [(max(start, seen), end) for start, end in self.text.spans if end > seen] if self.truncated else []
-        return Text(self.text.string, (*spans, *unseen))
+        if self.truncated and spans:
+            first, last = spans[0][0], spans[-1][1]
+            before = [(start, min(end, first)) for start, end in self.text.spans if start < first]
+            after = [(max(start, last), end) for start, end in self.text.spans if end > last]
+            spans = [*before, *spans, *after]
+        return Text(self.text.string, tuple(spans))
 
 
 class Encoder:
@@ -74,8 +82,10 @@ class Encoder:
         self.limit = min(int(tokenizer.model_max_length), position_limit(model))
         self._tokenizer = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
         self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(self.limit)
-        self.pad_id = int(tokenizer.pad_token_id or 0)
+        self._tokenizer.enable_truncation(self.limit, direction=tokenizer.truncation_side)
+        self.cuts_at_start = tokenizer.truncation_side == "left"
+        self._gives_types = "token_type_ids" in tokenizer.model_input_names
+        self.pad_id = padding_id(tokenizer, model)
         self.mask_id = int(self.pad_id if tokenizer.mask_token_id is None else tokenizer.mask_token_id)
 
     @cached_property
@@ -90,6 +100,21 @@ class Encoder:
         tokenizer = Tokenizer.from_str(self._tokenizer.to_str())
         tokenizer.no_truncation()
         return tokenizer
+
+    @cached_property
+    def _special_types(self) -> dict[int, int]:
+        """The special tokens whose segment is not 0, as XLNet's class token's is."""
+        encoding = self._tokenizer.encode("a")
+        return {token: kind for token, kind in zip(encoding.ids, encoding.type_ids, strict=True) if kind}
+
+    def model_inputs(self, ids: Tensor, seen: Tensor | None) -> dict[str, Tensor | None]:
+        """What the model's own tokenizer would pass it for these ids. `seen` is false on padding."""
+        inputs = {"input_ids": ids, "attention_mask": None if seen is None else seen.long()}
+        if self._gives_types and self._special_types:
+            inputs["token_type_ids"] = torch.stack([(ids == i) * kind for i, kind in self._special_types.items()]).sum(
+                0
+            )
+        return inputs
 
     def bare_ids(self, strings: Sequence[str]) -> list[list[int]]:
         """With no special tokens and no limit."""
@@ -125,12 +150,25 @@ class Encoder:
         for text, encoding in zip(texts, encodings, strict=True):
             offsets = np.array(encoding.offsets or [(0, 0)])
             special = np.array([sequence is None or not text.spans for sequence in encoding.sequence_ids or [None]])
-            truncated = len(offsets) == self.limit and bool(text.string[offsets[:, 1].max() :].strip())
-            yield Pieces(text, encoding.ids or [self.pad_id], offsets, special, truncated)
+            truncated = len(offsets) == self.limit and self._leaves_words(text, offsets[~special])
+            yield Pieces(text, encoding.ids or [self.pad_id], offsets, special, truncated, self.cuts_at_start)
+
+    def _leaves_words(self, text: Text, offsets: Ints) -> bool:
+        if not len(offsets):
+            return False
+        unread = text.string[: offsets[0, 0]] if self.cuts_at_start else text.string[offsets[:, 1].max() :]
+        return bool(unread.strip())
+
+
+def padding_id(tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> int:
+    """The config's comes first, since a model finds positions and its last token by it. GPT-2 has only an end token."""
+    candidates = getattr(model.config, "pad_token_id", None), tokenizer.pad_token_id, tokenizer.eos_token_id
+    return next((token for token in candidates if isinstance(token, int) and token >= 0), 0)
 
 
 def position_limit(model: PreTrainedModel) -> int:
-    limit = getattr(model.config, "max_position_embeddings", None) or FALLBACK_LIMIT
+    # XLNet states -1.
+    limit = max(0, getattr(model.config, "max_position_embeddings", None) or 0) or FALLBACK_LIMIT
     table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
     # RoBERTa's positions start after the padding index.

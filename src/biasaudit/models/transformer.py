@@ -12,13 +12,14 @@ from torch import Tensor
 from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Bools, Floats
-from biasaudit.data.labels import infer_positive_labels, plain_name
+from biasaudit.data.labels import infer_positive_labels, is_harm, is_harmless, plain_name
 from biasaudit.data.text import Span, Text
-from biasaudit.errors import InputError
+from biasaudit.errors import InputError, listed, require_choice
 from biasaudit.models.attention import AttentionLayer, count_attention_layers, watch_attention
 from biasaudit.models.blocks import Block, blocks_keeping, blocks_of, distinct, fill_batches
 from biasaudit.models.classifier import Classifier, split_like
-from biasaudit.models.frozen import FrozenModel, to_array
+from biasaudit.models.forward import run_model
+from biasaudit.models.frozen import FrozenModel, has_finite_weights, to_array
 from biasaudit.models.hardware import has_native_bfloat16
 from biasaudit.models.head import Head
 from biasaudit.models.packed import PackedEncoder, can_pack
@@ -36,13 +37,34 @@ class TransformerClassifier(FrozenModel, Classifier):
         *Classifier.default_explainers,
     )
 
-    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, name: str | None = None) -> None:
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        name: str | None = None,
+        multi_label: bool | None = None,
+    ) -> None:
         self.name = name or model.name_or_path or type(model).__name__
-        self.head = head_of(model.config)
+        self.head = head_of(model.config, multi_label)
+        if not has_finite_weights(model):
+            raise InputError(f"The weights of {self.name} are not finite. If training diverged, lower optimizer.lr.")
         # Tensors made in inference mode, as in Lightning's test loop, cannot take part in a backward pass.
         with torch.inference_mode(False):
             super().__init__(copy.deepcopy(model), tokenizer)
+        if getattr(self.model.config, "pad_token_id", None) is None:
+            # A decoder with no padding id refuses batches. Ours are unpadded, so one that never occurs will do.
+            self.model.config.pad_token_id = -1
         self._packed_encoders: dict[torch.dtype, PackedEncoder] = {}
+
+    @cached_property
+    def follows_embeddings(self) -> bool:
+        """Whether a text's embeddings alone decide its logits, on a probe. The gradient explainers rely on it."""
+        before, after = self.encoder.frame
+        pieces = self.encoder.bare_ids(["they are so kind"])[0]
+        ids = self.tensor([[*before, *pieces, *after], [*before, *pieces[::-1], *after]])
+        with self.running():
+            exchanged = self.run_embeddings(ids, self.embed(ids.flip(0)))
+            return torch.allclose(exchanged, self._forward(ids.flip(0), False), 1e-3, 1e-4)
 
     @cached_property
     def attention_layers(self) -> int:
@@ -99,13 +121,9 @@ class TransformerClassifier(FrozenModel, Classifier):
             embeddings: Tensor = self.model.get_input_embeddings()(ids)
         return embeddings
 
-    def run_embeddings(self, ids: Tensor, embeddings: Tensor, **options: Any) -> Any:
-        """The model's output with `embeddings` for its word embeddings; the ids still set the positions.
-
-        Call it within `running(gradients=True)`.
-        """
-        with self.model.get_input_embeddings().register_forward_hook(lambda *_: embeddings):
-            return self.model(input_ids=ids, **options)
+    def run_embeddings(self, ids: Tensor, embeddings: Tensor, seen: Tensor | None = None) -> Tensor:
+        """Logits with `embeddings` for the word embeddings. Call it within `running(gradients=True)`."""
+        return run_model(self.model, self.encoder, ids, seen, embeddings)
 
     def occluded_logits(self, texts: Sequence[Text], phrases: Sequence[Span], *, rough: bool = False) -> Floats:
         sequences = []
@@ -119,6 +137,11 @@ class TransformerClassifier(FrozenModel, Classifier):
         long = [t for t in texts if not t.string.isascii() or len(t.string) + len(t.spans) + 4 > self.encoder.limit]
         cut = {id(text): pieces.visible() for text, pieces in zip(long, self.encoder.each_pieces(long), strict=True)}
         return [cut.get(id(text), text) for text in texts]
+
+    def visible_words(self, text: Text, visible: Text) -> slice:
+        if self.encoder.cuts_at_start:
+            return slice(len(text.spans) - len(visible.spans), len(text.spans))
+        return super().visible_words(text, visible)
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -150,20 +173,29 @@ class TransformerClassifier(FrozenModel, Classifier):
         return (ids.where(ids != HIDDEN, self.encoder.pad_id), ids != HIDDEN) if masked else (ids, None)
 
     def _forward(self, ids: Tensor, masked: bool) -> Tensor:
-        ids, seen = self._unhidden(ids, masked)
-        logits: Tensor = self.model(input_ids=ids, attention_mask=None if seen is None else seen.long()).logits
-        return logits
+        return run_model(self.model, self.encoder, *self._unhidden(ids, masked))
 
     def _logits(self, texts: list[str], rough: bool) -> Floats:
         return self.run_ids(self.encoder.ids(texts), rough=rough)
 
 
-def head_of(config: PretrainedConfig) -> Head:
+def head_of(config: PretrainedConfig, multi_label: bool | None = None) -> Head:
+    """What the outputs mean. `multi_label` overrules the config's problem type."""
+    require_choice("model.multi_label", multi_label, [True, False, None])
     names: dict[Any, str] = config.id2label or {}
     labels = tuple(str(names[output]) for output in range(len(names)))
-    multi_label = config.problem_type == "multi_label_classification" or len(labels) == 1
     if config.problem_type == "regression":
         raise InputError("This is a regression model: its output is no probability. Audit a classifier.")
+    only_harms = sum(map(is_harm, labels)) > 1 and not any(map(is_harmless, labels))
+    if multi_label is None and config.problem_type is None and only_harms:
+        raise InputError(
+            f"None of the model's labels is harmless ({listed(labels, 6)}), and its config has no problem_type.\n"
+            "If each label is scored by itself, set model.multi_label=true, or in Python multi_label=True. "
+            "If the scores should sum to 1, set it to false."
+        )
+    if multi_label is None:
+        multi_label = config.problem_type == "multi_label_classification"
+    multi_label = multi_label or len(labels) == 1
     if hasattr(config, "positive_labels"):
         return Head(labels, (), multi_label).with_positive(config.positive_labels)
     if multi_label:
@@ -176,6 +208,16 @@ def require_transformer(classifier: Classifier, purpose: str) -> TransformerClas
     if not isinstance(classifier, TransformerClassifier):
         raise InputError(f"{purpose} needs a Hugging Face model, and {classifier.name} is not one. Use kernel_shap.")
     return classifier
+
+
+def require_gradients(classifier: Classifier, purpose: str) -> TransformerClassifier:
+    transformer = require_transformer(classifier, purpose)
+    if not transformer.follows_embeddings:
+        raise InputError(
+            f"{purpose} needs gradients by word, and {type(transformer.model).__name__} reads its words in a way that "
+            "gives none. Use kernel_shap."
+        )
+    return transformer
 
 
 def require_attention(classifier: Classifier, purpose: str) -> TransformerClassifier:

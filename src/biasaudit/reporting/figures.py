@@ -107,12 +107,17 @@ def attention_figure(maps: Mapping[str, Any]) -> Figure:
     return figure
 
 
+def seen_words(words: Sequence[str], scores: Sequence[float | None]) -> list[str]:
+    """The words within the model's limit, which are those that phrases and edits count."""
+    return [word for word, score in zip(words, scores, strict=True) if score is not None]
+
+
 def hierarchy_figure(words: Sequence[str], explanation: Mapping[str, Any]) -> Figure:
     """From `Explanation.to_json`: a row a level, red toward the target and blue away, as in thesis figure 7.15."""
     scores = [score for score in explanation["scores"] if score is not None]
     single = [{"start": index, "end": index + 1, "level": 0, "score": score} for index, score in enumerate(scores)]
     phrases = explanation.get("hierarchy", single)
-    labels = [printable(word)[:20] for word in words[: len(scores)]]
+    labels = [printable(word)[:20] for word in seen_words(words, explanation["scores"])]
     edges = np.cumsum([0, *(0.085 * len(label) + 0.16 for label in labels)])
     rows = 1 + max((phrase["level"] for phrase in phrases), default=0)
     limit = max((abs(phrase["score"]) for phrase in phrases), default=0) or 1

@@ -1,6 +1,7 @@
 """The DataModule: padded batches of texts of about equal length."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -65,9 +66,11 @@ class TextDataModule(LightningDataModule):
         undersample: bool,
         seed: int,
         mitigations: Sequence[Mitigation] = (),
+        pad_left: bool = False,
     ) -> None:
         super().__init__()
         self.material, self.corpus, self.encoder = material, material.corpus, encoder
+        self._make_batch = partial(make_batch, encoder=encoder, labels=self.corpus.labels, pad_left=pad_left)
         self.batch_size, self.undersample, self.seed, self.mitigations = batch_size, undersample, seed, mitigations
 
     def train_dataloader(self) -> DataLoader[Batch]:
@@ -81,7 +84,7 @@ class TextDataModule(LightningDataModule):
             rows = [Row(example) for example in chosen]
             for mitigation in sorted(self.mitigations, key=lambda mitigation: mitigation.adds_twins):
                 rows = mitigation.change(rows, self.material, rng)
-            return make_batch(rows, self.encoder, self.corpus.labels)
+            return self._make_batch(rows)
 
         return list_loader(examples, batches, collate)
 
@@ -91,7 +94,7 @@ class TextDataModule(LightningDataModule):
         # With no padding rows, so that several ranks give one rank's metrics.
         order = np.argsort(self._lengths(examples), kind="stable")[rank::ranks].tolist()
         batches = [order[start : start + self.batch_size] for start in range(0, len(order), self.batch_size)]
-        return list_loader([*map(Row, examples)], batches, lambda r: make_batch(r, self.encoder, self.corpus.labels))
+        return list_loader([*map(Row, examples)], batches, self._make_batch)
 
     @property
     def _place(self) -> tuple[int, int]:

@@ -13,7 +13,9 @@ from transformers import PreTrainedModel
 
 from biasaudit.models.attention import AttentionLayer, watch_attention
 from biasaudit.models.checkpoint import KEY
+from biasaudit.models.forward import run_model
 from biasaudit.models.hardware import any_length_attention
+from biasaudit.models.tokens import Encoder
 from biasaudit.models.transformer import head_of
 from biasaudit.training.mitigations.base import Mitigation, Step
 from biasaudit.training.optimisation import Optimiser, PretrainedModule
@@ -30,6 +32,7 @@ class FineTuner(PretrainedModule):
     def __init__(
         self,
         model: PreTrainedModel,
+        encoder: Encoder,
         optimiser: Optimiser,
         seed: int,
         record: dict[str, Any],
@@ -37,7 +40,7 @@ class FineTuner(PretrainedModule):
         mitigations: Sequence[Mitigation] = (),
     ) -> None:
         super().__init__(model, optimiser, seed)
-        self.record, self.mitigations = record, mitigations
+        self.encoder, self.record, self.mitigations = encoder, record, mitigations
         self.toxicity = head_of(model.config).toxicity
         self.register_buffer("class_weights", torch.tensor(class_weights) if class_weights else None, persistent=False)
         classes = len(model.config.id2label or {})
@@ -49,8 +52,7 @@ class FineTuner(PretrainedModule):
 
     def forward(self, batch: Batch) -> Tensor:
         with any_length_attention():
-            logits: Tensor = self.model(input_ids=batch.ids, attention_mask=batch.present.long()).logits
-        return logits.float()
+            return run_model(self.model, self.encoder, batch.ids, batch.present).float()
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         watched: dict[str, list[Tensor]] = {m.name: [] for m in self.mitigations if m.watches_attention}

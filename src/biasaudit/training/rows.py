@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import PreTrainedModel
 
 from biasaudit.arrays import Floats
 from biasaudit.data.corpus import Example
+from biasaudit.models.forward import run_model
 from biasaudit.models.tokens import Encoder, Pieces
 
 
@@ -32,11 +34,13 @@ class Batch(NamedTuple):
     twin_of: Tensor  # [twins]
 
 
-def make_batch(rows: Sequence[Row], encoder: Encoder, labels: Sequence[str]) -> Batch:
+def make_batch(rows: Sequence[Row], encoder: Encoder, labels: Sequence[str], pad_left: bool = False) -> Batch:
     """Twins must follow the labelled rows."""
     pieces = encoder.pieces([row.example.text for row in rows])
     lengths = np.array([len(text.ids) for text in pieces])
     present = np.arange(lengths.max()) < lengths[:, None]
+    if pad_left:
+        present = present[:, ::-1].copy()
 
     def padded(parts: Sequence[Any], padding: Any) -> Tensor:
         grid = np.full(present.shape, padding)
@@ -52,6 +56,21 @@ def make_batch(rows: Sequence[Row], encoder: Encoder, labels: Sequence[str]) -> 
         labels=torch.tensor([labels.index(row.example.label) for row in rows if row.twin_of is None]),
         twin_of=torch.tensor([row.twin_of for row in rows if row.twin_of is not None], dtype=torch.long),
     )
+
+
+@torch.no_grad()
+def needs_left_padding(model: PreTrainedModel, encoder: Encoder) -> bool:
+    """Whether only padding on the left leaves a text's logits alone, as for XLNet, which pools the last position."""
+    [ids], padding = encoder.ids(["they are so kind"]), [encoder.pad_id] * 4
+
+    def logits(before: list[int], after: list[int]) -> Tensor:
+        seen = [False] * len(before) + [True] * len(ids) + [False] * len(after)
+        return run_model(model, encoder, torch.tensor([before + ids + after]), torch.tensor([seen]))
+
+    model.eval()
+    plain = logits([], [])
+    left, right = ((logits(*sides) - plain).abs().max() for sides in [(padding, []), ([], padding)])
+    return bool(right > max(1e-5, 10 * float(left)))
 
 
 def _rationale_shares(example: Example, pieces: Pieces) -> Floats:

@@ -1,0 +1,101 @@
+"""Opening a Hugging Face model so that its files choose no code to run, and start nothing on the Hub."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoTokenizer, PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from biasaudit.errors import InputError, first_line, listed
+from biasaudit.files import refuse_lfs_pointer
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    model: PreTrainedModel
+    tokenizer: PreTrainedTokenizerBase
+    random_weights: set[str]  # those that its files lack, or hold in another shape
+
+
+def load_trained(
+    auto_class: Any, name: str, setting: str, device: torch.device
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    """Refuses a model that lacks some of its weights: they would be random, and so would every result."""
+    loaded = load_weights(auto_class, str(name), setting, load_config(str(name), setting))
+    if loaded.random_weights:
+        raise InputError(
+            f"{name} is not a trained {type(loaded.model).__name__}: it has no weights that fit "
+            f"{listed(sorted(loaded.random_weights), 2)}. Set {setting} to a model that is, or fine-tune this one."
+        )
+    return torch.nn.Module.to(loaded.model, device), loaded.tokenizer
+
+
+def load_config(name: str, setting: str) -> PretrainedConfig:
+    """`setting` is the one that named the model, for messages."""
+    source = _source(name, setting)
+    with _loading(name, setting):
+        config = AutoConfig.from_pretrained(source, trust_remote_code=False)
+    if getattr(config, "quantization_config", None):
+        raise InputError(f"{name} is quantised, and needs kernels of its own. Set {setting} to the plain weights.")
+    return without_kernels(config)
+
+
+def without_kernels(config: PretrainedConfig) -> PretrainedConfig:
+    """An implementation named in a config may be a repository on the Hub, which transformers would download and run."""
+    config._attn_implementation = None
+    config._experts_implementation = None
+    return config
+
+
+def load_weights(auto_class: Any, name: str, setting: str, config: PretrainedConfig) -> Pretrained:
+    # For a model with only .bin weights, transformers would ask a service on the Hub to convert it.
+    os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+    source = _source(name, setting)
+    with _loading(name, setting):
+        model, report = auto_class.from_pretrained(
+            source,
+            config=config,
+            dtype=torch.float32,
+            use_kernels=False,  # On a GPU they would be downloaded from the Hub.
+            trust_remote_code=False,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+        )
+        tokenizer = AutoTokenizer.from_pretrained(source, trust_remote_code=False)
+    # With no tokenizer files, transformers builds one that knows only the special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise InputError(f"{name} has no tokenizer files. Save them there with tokenizer.save_pretrained.")
+    if tokenizer.vocab_size > (embedded := len(model.get_input_embeddings().weight)):
+        raise InputError(
+            f"The tokenizer of {name} has {tokenizer.vocab_size:,} pieces, and its model only {embedded:,}. "
+            "Save the model with its own tokenizer."
+        )
+    return Pretrained(model, tokenizer, {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])})
+
+
+def _source(name: str, setting: str) -> str:
+    path = Path(name).expanduser()
+    if path.is_dir():
+        if not (path / "config.json").is_file():
+            raise InputError(f"The folder {name} holds no model: it has no config.json. Check {setting}.")
+        for weights in [*path.glob("*.safetensors")] or path.glob("pytorch_model*.bin"):
+            refuse_lfs_pointer(weights)
+        return str(path)
+    # A mistyped path must not go to the Hub as a name.
+    if name.startswith((".", "~")) or name.count("/") > 1 or Path(path.parts[0]).exists():
+        raise InputError(f"There is no model folder {name}. Check {setting}.")
+    return name
+
+
+@contextmanager
+def _loading(name: str, setting: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # The Hub, safetensors and tokenizers each have their own types.
+        raise InputError(
+            f"Cannot load {name}: {first_line(error)}.\nSet {setting} to a Hugging Face name or a whole model folder."
+        ) from error
