@@ -1,6 +1,6 @@
 # Entropy-based attention regularisation, as published.
 weight: null
-attention_entropy:
+ear:
   _target_: biasaudit.training.mitigations.attention.AttentionEntropy
   weight: 0.01
   published: true

@@ -20,4 +20,7 @@ def build_mitigations(config: dict[str, Any]) -> list[Mitigation]:
     mitigations = [build(f"mitigation.{name}", section) for name, section in sections.items()]
     for mitigation in mitigations:
         require_range("mitigation.weight", getattr(mitigation, "weight", 0), 0)
+    names = [mitigation.name for mitigation in mitigations]
+    if len(set(names)) < len(names):
+        raise InputError(f"Two mitigations share a name: {listed(names)}. Give each its own.")
     return mitigations

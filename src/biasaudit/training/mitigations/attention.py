@@ -24,7 +24,7 @@ class AttentionPeak(Mitigation):
 
     weight: float
     columns: str
-    name: ClassVar[str] = "attention_peak"
+    name = "attention_peak"
     watches_attention: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -50,8 +50,10 @@ class AttentionEntropy(Mitigation):
 
     weight: float
     published: bool
-    name: ClassVar[str] = "attention_entropy"
     watches_attention: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        self.name = "ear" if self.published else "attention_entropy"
 
     def watch(self, layer: AttentionLayer, batch: Batch) -> Tensor:
         maps, sizes = layer.weights.float(), batch.present.sum(1)
@@ -75,7 +77,7 @@ class RationaleSupervision(Mitigation):
 
     weight: float
     heads: int | None
-    name: ClassVar[str] = "rationale_supervision"
+    name = "rationale_supervision"
     watches_attention: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

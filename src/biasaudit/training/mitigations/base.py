@@ -33,7 +33,7 @@ class Step:
 class Mitigation:
     """Override `change` to alter batches, or `term` to add `weight` times a term to the loss."""
 
-    name: ClassVar[str]
+    name: str  # its term is logged under this
     watches_attention: ClassVar[bool] = False
     adds_twins: ClassVar[bool] = False  # it then changes a batch last, so that twins copy the final rows
     weight: float  # only those with a term need one

@@ -29,7 +29,7 @@ class CounterfactualAugmentation(_Swapping):
     """The thesis's other proposal: each time a text is drawn, with chance `share` its identity terms are swapped."""
 
     share: float
-    name: ClassVar[str] = "counterfactual_augmentation"
+    name = "counterfactual_augmentation"
 
     def __post_init__(self) -> None:
         require_range("mitigation.share", self.share, 0, 1)
@@ -44,7 +44,7 @@ class LogitPairing(_Swapping):
     """The mean distance in the toxicity's log-odds between a text and its swap (Garg et al. 2019)."""
 
     weight: float
-    name: ClassVar[str] = "logit_pairing"
+    name = "logit_pairing"
     adds_twins: ClassVar[bool] = True
 
     def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
@@ -66,7 +66,7 @@ class CounterExamples(Mitigation):
     rate: float
     toxic_share: float
     templates: str | None
-    name: ClassVar[str] = "counter_examples"
+    name = "counter_examples"
 
     def __post_init__(self) -> None:
         require_range("mitigation.rate", self.rate, 0, 4)
@@ -99,7 +99,7 @@ class GroupReweighting(Mitigation):
     """
 
     limit: float
-    name: ClassVar[str] = "group_reweighting"
+    name = "group_reweighting"
 
     def __post_init__(self) -> None:
         require_range("mitigation.limit", self.limit, 1, 100)
