@@ -10,7 +10,7 @@ defaults:
 
 output_dir: runs/${now:%Y-%m-%d_%H-%M-%S}_train
 seed: 0
-# Continue from output_dir's last checkpoint. Repeat the run's other overrides.
+# Continue from output_dir's last checkpoint, or start the run if it has none. Repeat the run's other overrides.
 resume: false
 
 model:

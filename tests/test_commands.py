@@ -5,7 +5,19 @@ import sys
 import pytest
 from commands import QUICK, ROOT, configure, read_json, run_audit, run_script, wandb_history
 
-LAYERS = ["data", "models", "explainers", "metrics", "auditing", "reporting", "training", "callbacks", "conf", "cli"]
+LAYERS = [
+    "data",
+    "models",
+    "explainers",
+    "metrics",
+    "auditing",
+    "runs",
+    "reporting",
+    "training",
+    "callbacks",
+    "conf",
+    "cli",
+]
 
 
 @pytest.mark.parametrize(

@@ -75,7 +75,7 @@ def test_a_training_run_is_compared_on_its_best_epochs_validation_audit(demo_run
     found = compare(tmp_path, demo_run, epoch)
     assert (found["split"], found["models"]["fixed"], found["models"]["broken"]) == ("validation", 0, 0)
     with pytest.raises(SystemExit, match="no audit of its best epoch on the test split"):
-        compare(tmp_path, demo_run, epoch, "--split", "test")
+        compare(tmp_path, demo_run, epoch, "--split", "test", "--overwrite")
 
 
 @pytest.mark.parametrize(("fixed", "broken", "texts"), [(0.1, 0.05, 200), (0, 0.3, 30), (0.02, 0.02, 50)])

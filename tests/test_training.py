@@ -1,14 +1,18 @@
+import random
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 from commands import UNAUDITED, read_json, run_audit, run_train, wandb_history
-from lightning import LightningModule, Trainer
+from lightning import LightningModule, Trainer, seed_everything
 from lightning.pytorch.loggers import CSVLogger
 from tiny import save, tiny_model
 from transformers import pipeline
 
 import biasaudit
 from biasaudit import InputError
+from biasaudit.auditing.settings import AuditSettings
 from biasaudit.callbacks import AuditCallback
 from biasaudit.data.demo import PLANTED_WORD
 from biasaudit.models.head import Head
@@ -75,6 +79,27 @@ def test_the_saved_model_is_the_best_checkpoint_in_plain_format(demo_run):
 
 def test_the_audit_does_not_change_training(encoder, demo_run, tmp_path):
     assert_same_weights(demo_run, run_train(encoder, tmp_path, "seed=3", *UNAUDITED))
+
+
+def drawing_explainer(classifier, tasks):
+    return [torch.rand(task.size).numpy() + np.random.rand() + random.random() for task in tasks]
+
+
+def test_the_callback_leaves_every_random_stream_as_it_was(tmp_path):
+    """Our own training seeds each epoch anew, which would hide a leak; a user's module does not."""
+    model, tokenizer = tiny_model()
+    settings = AuditSettings(explainers=[drawing_explainer], probes=False, resamples=100)
+    callback = AuditCallback(model, tokenizer, biasaudit.load_data("demo", max_rows=16), tmp_path, settings)
+    trainer = Trainer(accelerator="cpu", logger=False)
+
+    def next_draws(*hooks):
+        seed_everything(0, verbose=False)
+        for hook in hooks:
+            hook(trainer, SimpleNamespace(print=print))
+        return torch.rand(1).item(), np.random.rand(), random.random()
+
+    assert next_draws(callback.on_train_start, callback.on_train_epoch_end) == next_draws()
+    assert read_json(tmp_path / "epoch_0.json")["metrics"]["data/explained"] > 0
 
 
 def test_a_resumed_run_equals_an_unbroken_one_and_logs_every_epoch(encoder, demo_run, tmp_path, monkeypatch):

@@ -1,13 +1,15 @@
 """audit.py and biasaudit-audit."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from biasaudit.cli.errors import ERROR, LIMIT_NOT_MET
 from biasaudit.cli.launch import Config, audit_settings, launch
-from biasaudit.cli.run_folder import AUDIT_RESULTS, RunFolder
 from biasaudit.cli.subject import load_subject
 from biasaudit.errors import InputError, first_line, require_choice
+from biasaudit.runs.cluster import check_task_count, is_first_process
+from biasaudit.runs.folder import AUDIT_RESULTS, RunFolder
 from biasaudit.sharing import sharing
 
 
@@ -16,7 +18,12 @@ def main() -> None:
 
 
 def audit_checkpoint(config: Config, output_dir: Path) -> int | None:
-    """The exit code."""
+    """Audits the checkpoint into `output_dir`, and returns the exit code."""
+    with RunFolder(output_dir).locked() if is_first_process() else nullcontext():
+        return _audit(config, output_dir)
+
+
+def _audit(config: Config, output_dir: Path) -> int | None:
     settings, folder = audit_settings(config), RunFolder(output_dir)
     require_choice("export", config["export"], [True, False])
     folder.check_free(AUDIT_RESULTS, config["overwrite"])
@@ -25,7 +32,7 @@ def audit_checkpoint(config: Config, output_dir: Path) -> int | None:
         from biasaudit.cli.ranks import processes_to_start, run_on_ranks
 
         if count := processes_to_start(fabric.strategy):
-            return run_on_ranks(count, audit_checkpoint, config, output_dir)
+            return run_on_ranks(count, _audit, config, output_dir)
         fabric.launch()
         config = {**config, "device": str(fabric.device)}
     subject, writes = load_subject(config), not fabric or fabric.is_global_zero
@@ -34,16 +41,14 @@ def audit_checkpoint(config: Config, output_dir: Path) -> int | None:
     from biasaudit.auditing.plan import plan_audit
     from biasaudit.auditing.run import run_plan
 
-    # The folder is made once nothing can refuse the audit, and before the long work, in case it cannot be.
     plan = plan_audit(subject.classifier, subject.corpus, settings, subject.seed)
-    if writes:
-        output_dir.mkdir(parents=True, exist_ok=True)
     with sharing(bool(fabric) and fabric.world_size > 1):
         result = run_plan(plan)
     result.provenance |= {"command": config.get("command"), **subject.provenance}
     result.history = read_history(subject.run_folder.audits) if subject.run_folder else []
     if writes:
         folder.publish(result, export=config["export"])
+        print(f"{result}\nReport: {folder.report}")
     return ERROR if result.failures else 0 if result.passed else LIMIT_NOT_MET
 
 
@@ -51,10 +56,13 @@ def _fabric(config: Config) -> Any:
     """None for one process, which then need not wait for Lightning's import."""
     options = config["trainer"]
     if (options["devices"], options["num_nodes"], options["accelerator"]) == (1, 1, "auto"):
+        check_task_count(1, 1)
         return None
     from lightning.fabric import Fabric
 
     try:
-        return Fabric(**{**options, "accelerator": "cpu"} if config["device"] == "cpu" else options)
+        fabric = Fabric(**{**options, "accelerator": "cpu"} if config["device"] == "cpu" else options)
     except (RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"Lightning refuses the trainer.* settings: {first_line(error)}.") from error
+    check_task_count(len(getattr(fabric.strategy, "parallel_devices", [fabric.device])), options["num_nodes"])
+    return fabric

@@ -8,6 +8,7 @@ from pathlib import Path
 from biasaudit.cli.errors import plain_errors
 from biasaudit.data.corpus import SPLITS, UNSPLIT
 from biasaudit.files import write_atomically
+from biasaudit.runs.folder import COMPARISON_RESULTS, RunFolder
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -18,6 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--output_dir", type=Path, default=Path("runs/comparison"), help="default: %(default)s")
     parser.add_argument("--split", choices=[*SPLITS, UNSPLIT], help="default: validation, for training runs")
     parser.add_argument("--baseline", help="a method's name; default: the first with no mitigation")
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier comparison in output_dir")
     given = parser.parse_args(arguments)
 
     from biasaudit.auditing.comparison import compare
@@ -26,7 +28,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     from biasaudit.reporting.figures import picture
     from biasaudit.reporting.html import render
 
-    with plain_errors():
+    with plain_errors(), (folder := RunFolder(given.output_dir)).locked():
+        folder.check_free(COMPARISON_RESULTS, given.overwrite, "--overwrite")
         comparison = compare(read_runs(given.runs, given.split), given.baseline)
         keys = [*drawing.keys_of(comparison), *drawing.keys_of(comparison, detail=True)]
         files = {

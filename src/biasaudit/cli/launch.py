@@ -36,6 +36,8 @@ def launch(config_name: str, command: Callable[[Config, Path], int | None]) -> N
             plain = cast(Config, OmegaConf.to_container(config, resolve=True))
             plain["command"] = shlex.join([f"biasaudit-{config_name.replace('_', '-')}", *state.overrides.task])
             folder = Path(str(state.runtime.output_dir if state.mode == RunMode.MULTIRUN else plain["output_dir"]))
+            if plain.get("resume") and "${now:" in cast(Config, OmegaConf.to_container(config))["output_dir"]:
+                raise InputError("There is no run to resume from. Set output_dir to the run's folder.")
             if state.mode == RunMode.MULTIRUN and "wandb" in plain:
                 plain["wandb"]["group"] = plain["wandb"]["group"] or folder.parent.name
             codes.add(command(plain, folder.expanduser()))

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from biasaudit.cli.launch import Config
-from biasaudit.cli.run_folder import RunFolder, training_provenance
 from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint
 from biasaudit.data.settings import DataSettings
 from biasaudit.data.sources import read_corpus
 from biasaudit.errors import InputError
+from biasaudit.runs.folder import RunFolder
+from biasaudit.runs.record import training_provenance
 
 if TYPE_CHECKING:
     from biasaudit.models.classifier import Classifier

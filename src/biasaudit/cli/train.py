@@ -1,16 +1,19 @@
 """train.py and biasaudit-train: the checks that need no torch, then the run."""
 
 import logging
+from contextlib import nullcontext
 from pathlib import Path
 
 from biasaudit.cli.launch import Config, audit_settings, launch
-from biasaudit.cli.run_folder import TRAINING_RESULTS, RunFolder
 from biasaudit.data.corpus import Corpus, label_counts
 from biasaudit.data.settings import DataSettings
 from biasaudit.data.sources import read_corpus
 from biasaudit.errors import InputError, require_choice, require_range
 from biasaudit.reporting.reading import describe_reading
 from biasaudit.reporting.text import printable
+from biasaudit.runs.cluster import is_first_process
+from biasaudit.runs.folder import RunFolder
+from biasaudit.runs.start import choose_start
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +24,14 @@ def main() -> None:
 
 def train(config: Config, output_dir: Path) -> None:
     _check_settings(config)
-    settings, folder = audit_settings(config), RunFolder(output_dir)
-    if not config["resume"]:
-        folder.check_free(TRAINING_RESULTS, config["overwrite"])
-    # A run that was stopped before its first checkpoint starts over.
-    elif not folder.last.is_file() and (not output_dir.is_dir() or folder.holds(("audit.json", "model/*"))):
-        raise InputError(f"There is no {folder.last} to resume from. Set output_dir to the run's folder.")
+    folder = RunFolder(output_dir)
+    with folder.locked() if is_first_process() else nullcontext():
+        _train(config, output_dir)
+
+
+def _train(config: Config, output_dir: Path) -> None:
+    settings = audit_settings(config)
+    start = choose_start(RunFolder(output_dir), config["resume"], config["overwrite"])
     corpus = read_corpus(DataSettings(**config["data"]), hold_out=True)
     corpus.check_trainable()
 
@@ -39,10 +44,10 @@ def train(config: Config, output_dir: Path) -> None:
     if min(map(len, corpus.splits.values())) < trial.world_size > 1:
         raise InputError(f"A split has fewer rows than the {trial.world_size} devices. Lower trainer.devices.")
     if count := processes_to_start(trial.strategy):
-        run_on_ranks(count, train, config, output_dir)
+        run_on_ranks(count, _train, config, output_dir)
     else:
         _describe(corpus)
-        run_training(config, corpus, settings, folder, trial, options)
+        run_training(config, corpus, settings, start, trial, options)
 
 
 def _check_settings(config: Config) -> None:
@@ -54,7 +59,6 @@ def _check_settings(config: Config) -> None:
     require_choice("monitor_mode", config["monitor_mode"], ["auto", "min", "max"])
     if config["patience"] is not None:
         require_range("patience", config["patience"], 1, whole=True)
-    require_choice("resume", config["resume"], [True, False])
     require_choice("wandb.log_text", config["wandb"]["log_text"], [True, False, None])
     if config["audit"]["split"] == "test" and config["audit_every_n_epochs"]:
         log.warning("audit.split=test shows the test split every epoch. Choose nothing by those figures.")

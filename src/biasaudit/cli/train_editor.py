@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from biasaudit.cli.launch import Config, launch
-from biasaudit.cli.run_folder import EDITOR_RESULTS, RunFolder
 from biasaudit.cli.subject import load_subject
 from biasaudit.cli.train import check_optimisation
 from biasaudit.errors import InputError
+from biasaudit.runs.folder import MODEL_FILES, RunFolder, save_model
 
 # The validation loss is only shown, and each row costs a gradient of the classifier.
 VALIDATION_ROWS = 256
@@ -18,7 +18,12 @@ def main() -> None:
 
 def train_editor(config: Config, output_dir: Path) -> None:
     check_optimisation(config)
-    RunFolder(output_dir).check_free(EDITOR_RESULTS, config["overwrite"])
+    with (folder := RunFolder(output_dir)).locked():
+        folder.check_free(MODEL_FILES, config["overwrite"])
+        _train_editor(config, output_dir)
+
+
+def _train_editor(config: Config, output_dir: Path) -> None:
     subject = load_subject(config)
     seed, corpus = subject.seed, subject.corpus.with_held_out_splits(config["data"]["seed"])
 
@@ -48,15 +53,13 @@ def train_editor(config: Config, output_dir: Path) -> None:
     validation = make_lessons(classifier, matching, corpus.sampled(VALIDATION_ROWS, seed).splits["validation"])
     if not train or not validation:
         raise InputError("The data is too small to train an editor on. Add rows.")
-    output_dir.mkdir(parents=True, exist_ok=True)
 
     bar = TQDMProgressBar() if options["enable_progress_bar"] else None
     trainer = Trainer(**options, logger=False, enable_checkpointing=False, callbacks=bar)
     loaders = [module.loader(lessons, config["batch_size"], lessons is train) for lessons in (train, validation)]
     [before] = trainer.validate(module, loaders[1], verbose=False)
     trainer.fit(module, loaders[0], loaders[1])
-    model.save_pretrained(output_dir)
-    tokenizer.save_pretrained(output_dir)
+    save_model(output_dir, model, tokenizer)
     losses = [metrics["validation/loss"] for metrics in (before, trainer.callback_metrics)]
     print("Validation loss went from {:.3f} to {:.3f}.".format(*losses))
     print(f"Use the editor with ++audit.options.mice.editor={output_dir}")

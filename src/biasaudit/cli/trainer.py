@@ -11,6 +11,7 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from biasaudit.cli.launch import build
 from biasaudit.errors import InputError, first_line
 from biasaudit.models.hardware import has_native_bfloat16
+from biasaudit.runs.cluster import check_task_count
 
 
 def trainer_options(options: dict[str, Any]) -> tuple[dict[str, Any], Trainer]:
@@ -20,8 +21,9 @@ def trainer_options(options: dict[str, Any]) -> tuple[dict[str, Any], Trainer]:
     try:
         trying = {**options, "precision": "32-true"} if automatic else options
         trial = Trainer(**trying, logger=False, callbacks=[], enable_checkpointing=False, default_root_dir=None)
-    except (MisconfigurationException, TypeError, ValueError) as error:
+    except (MisconfigurationException, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"Lightning refuses the trainer.* settings: {first_line(error)}.") from error
+    check_task_count(trial.num_devices, trial.num_nodes)
     if trial.world_size > 1 and not re.fullmatch("auto|ddp(_find.*)?", str(options.get("strategy", "auto"))):
         raise InputError("Several devices train with DDP. Leave trainer.strategy out, or set it to ddp.")
     if options.get("fast_dev_run") or not trial.limit_val_batches or trial.check_val_every_n_epoch != 1:
@@ -41,5 +43,7 @@ def quieten_lightning() -> None:
         "exists and is not empty",
         "LeafSpec",
         "use_distributed_sampler",
+        "resuming from a checkpoint that ended before the epoch ended",
+        "callbacks used to create the checkpoint",
     ):
         warnings.filterwarnings("ignore", f".*{message}")

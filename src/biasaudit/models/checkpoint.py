@@ -63,20 +63,27 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
             f"{path} was not written by biasaudit. Save the model with save_pretrained and use that folder."
         )
     if checkpoint[KEY].get("format_version") == 1:
-        _upgrade_from_version_1(checkpoint[KEY])
+        _upgrade_from_version_1(checkpoint)
     if checkpoint[KEY].get("format_version") != FORMAT_VERSION:
         raise InputError(f"{path} was written by a newer biasaudit. Upgrade biasaudit to open it.")
     return checkpoint
 
 
-def _upgrade_from_version_1(record: dict[str, Any]) -> None:
+def _upgrade_from_version_1(checkpoint: dict[str, Any]) -> None:
     """Adds the settings under which today's code gives the tokens, rows, splits and labels that the model saw."""
+    record = checkpoint[KEY]
     record |= {"format_version": 2, "truncation_side": "right", "input_names": ["input_ids", "attention_mask"]}
     run = record.get("run", {})
     data = run.get("data", {})
     data |= {"split_version": 1, "ignore_labels": []}
     if data.get("name") == "table" and data.get("target") is None and data.get("positive_labels") is None:
         data["positive_labels"] = run.get("positive_labels")
+    if run.get("mitigation", {}).get("attention_entropy", {}).get("published"):
+        run["mitigation"]["ear"] = run["mitigation"].pop("attention_entropy")
+    for state in checkpoint.get("callbacks", {}).values():
+        if state.get("monitor") and "best_model_score" in state:
+            score = state["best_model_score"]
+            record["best_score"] = float(score) if score is not None and score.isfinite() else None
 
 
 def rebuild(path: Path) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:

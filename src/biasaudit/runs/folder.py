@@ -1,30 +1,33 @@
-"""Where a run's results go."""
+"""A run's folder: which files it holds, who may write there, and how old results give way to new ones."""
 
-import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock, Timeout
 
 from biasaudit.errors import InputError, first_line, require_choice
 
 if TYPE_CHECKING:
     from biasaudit.auditing.result import AuditResult
 
-_CLOSING_RESULTS = ("audit.json", "report.html")
-AUDIT_RESULTS = (*_CLOSING_RESULTS, "predictions.csv", "export/*")
-_EPOCH_RESULTS = ("checkpoints/best.ckpt", "checkpoints/last.ckpt", "audits/epoch_*.json")
-TRAINING_RESULTS = (*_CLOSING_RESULTS, *_EPOCH_RESULTS, "model/*")
-EDITOR_RESULTS = ("config.json", "*.safetensors", "tokenizer*.json")
-# The settings that make a method: runs that share them differ by their seed alone.
-_METHOD = ("model", "batch_size", "balance", "optimizer", "mitigation", "monitor", "patience", "data_hash", "terms")
-
-
-def training_provenance(run: dict[str, Any], epoch: int) -> dict[str, Any]:
-    """What an audit records of the run that trained its model."""
-    method = {key: run.get(key) for key in _METHOD}
-    method["trainer"] = {key: value for key, value in run["trainer"].items() if not re.match("enable_|log_", key)}
-    return {"epoch": epoch, "training_seed": run["seed"], "training": method}
+# Results are told by these patterns, so that a user's own files in the same folders are never removed.
+MODEL_FILES = (
+    *("config.json", "generation_config.json", "*.safetensors", "*.safetensors.index.json", "pytorch_model*.bin"),
+    *("tokenizer*", "special_tokens_map.json", "added_tokens.json", "vocab.*", "merges.txt", "chat_template.*"),
+)
+_EXPORTS = ("export/*.csv", "export/*.svg", "export/*.png", "export/eraser/**/*.jsonl")
+AUDIT_RESULTS = ("audit.json", "report.html", "predictions.csv", "export/metrics.csv")
+TRAINING_RESULTS = (
+    *AUDIT_RESULTS,
+    *("checkpoints/best.ckpt", "checkpoints/last.ckpt", "audits/epoch_*.json"),
+    *(f"model/{pattern}" for pattern in MODEL_FILES),
+)
+COMPARISON_RESULTS = ("comparison.json", "comparison.html", "comparison.csv", "comparison.png")
 
 
 @dataclass(frozen=True)
@@ -43,45 +46,112 @@ class RunFolder:
     def audits(self) -> Path:
         return self.path / "audits"
 
-    def check_free(self, results: tuple[str, ...], overwrite: bool) -> None:
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @property
+    def audit(self) -> Path:
+        return self.path / "audit.json"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def replacement(self) -> "RunFolder":
+        """Where a run that overwrites this one works until it has finished."""
+        return RunFolder(self.path / "unfinished")
+
+    def files(self, patterns: Iterable[str]) -> list[Path]:
+        return sorted({path for pattern in patterns for path in self.path.glob(pattern)})
+
+    def check_free(self, results: tuple[str, ...], overwrite: bool, option: str = "overwrite=true") -> None:
+        """Refuses to replace earlier results unasked. `option` is how the user would ask."""
         # A mistyped "no" is a string, and would count as yes.
         require_choice("overwrite", overwrite, [True, False])
-        if blocker := next((path for path in (self.path, *self.path.parents) if path.is_file()), None):
-            raise InputError(f"{blocker} is a file. Set output_dir to a folder.")
-        if not overwrite and self.holds(results):
+        if not overwrite and self.files(results):
             resumable = results == TRAINING_RESULTS and self.last.is_file()
+            resume = "resume=true to continue it, or " if resumable else ""
             raise InputError(
-                f"{self.path} holds an earlier run's results. Choose another output_dir, or add "
-                f"{'resume=true to continue it, or ' * resumable}overwrite=true to replace them."
+                f"{self.path} holds an earlier run's results. "
+                f"Choose another output_dir, or add {resume}{option} to replace them."
             )
 
-    def clear(self, keep_epochs: bool) -> None:
-        """Removes what a training run would otherwise mix with its own results, and a killed one's partial files."""
-        for path in self.holds(
-            ("checkpoints/.*.partial", *(() if keep_epochs else (*_CLOSING_RESULTS, *_EPOCH_RESULTS)))
-        ):
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other runs out, and shows at once that the folder can be written. A killed run's lock lapses."""
+        if blocker := next((path for path in (self.path, *self.path.parents) if path.is_file()), None):
+            raise InputError(f"{blocker} is a file. Set output_dir to a folder.")
+        created = [path for path in (self.path, *self.path.parents) if not path.exists()]
+        lock = FileLock(self.path / ".lock")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"Another run is writing to {self.path}. Wait, or choose another output_dir.") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.path} ({error.strerror}). Choose another output_dir.") from error
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
+            lock.release()
+            _remove_if_empty(created)
+
+    def remove_partial_files(self) -> None:
+        """Removes what a killed run was writing."""
+        for path in self.files(["checkpoints/.*.partial"]):
             path.unlink()
 
-    def save_model(self, *parts: Any) -> None:
-        """In Hugging Face's format. Each file appears whole or not at all."""
-        (self.path / "model").mkdir(exist_ok=True)
-        with TemporaryDirectory(".partial", ".model.", self.path) as staging:
-            try:
-                for part in parts:
-                    part.save_pretrained(staging)
-            except Exception as error:  # safetensors and tokenizers report a full disk in types of their own.
-                raise OSError(first_line(error)) from error
-            for file in Path(staging).iterdir():
-                file.replace(self.path / "model" / file.name)
+    def remove(self, results: tuple[str, ...]) -> None:
+        """Removes those results, and the export that goes with them."""
+        exported = self.files(_EXPORTS) if self.files(["export/metrics.csv"]) else []
+        paths = {*self.files(results), *exported}
+        for path in paths:
+            path.unlink()
+        folders = {folder for path in paths for folder in path.parents if self.path in folder.parents}
+        _remove_if_empty(sorted(folders, reverse=True))
+
+    def adopt_replacement(self) -> None:
+        """Puts the finished replacement's results in the place of this folder's."""
+        new = self.replacement
+        self.remove(TRAINING_RESULTS)
+        for path in new.files(["checkpoints/*", "audits/*", "model/*", *AUDIT_RESULTS]):
+            target = self.path / path.relative_to(new.path)
+            target.parent.mkdir(exist_ok=True)
+            shutil.move(path, target)
+        _remove_if_empty([new.best.parent, new.audits, new.model, new.path])
 
     def publish(self, result: "AuditResult", export: bool = False) -> None:
-        result.save(self.path / "audit.json")
-        result.save_report(self.path / "report.html")
+        """Writes an audit, and removes the files that spoke of an earlier one."""
+        result.save(self.audit)
+        self.remove(("report.html", "predictions.csv"))
+        result.save_report(self.report)
         if not result.provenance["data_labels"]:
             result.save_predictions(self.path / "predictions.csv")
         if export:
             result.export(self.path / "export")
-        print(f"{result}\nReport: {self.path / 'report.html'}")
 
-    def holds(self, patterns: tuple[str, ...]) -> list[Path]:
-        return [path for pattern in patterns for path in self.path.glob(pattern)]
+
+def save_model(folder: Path, *parts: Any) -> None:
+    """Saves a model and its tokenizer in Hugging Face's format. Each file appears whole or not at all."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(".partial", ".model.", folder) as staging:
+        try:
+            for part in parts:
+                part.save_pretrained(staging)
+        except Exception as error:  # safetensors and tokenizers report a full disk in types of their own.
+            raise OSError(first_line(error)) from error
+        # safetensors makes its file private whatever the umask says, so a serving account could not read it.
+        mode = Path(staging, "config.json").stat().st_mode
+        for file in Path(staging).iterdir():
+            file.chmod(mode | (0o111 if file.is_dir() else 0))
+            file.replace(folder / file.name)
+
+
+def _remove_if_empty(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()

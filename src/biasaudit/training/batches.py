@@ -30,6 +30,7 @@ class LengthGroupedBatches(Sampler[list[int]]):
         self.lengths, self.size, self.seed, self.epoch = lengths, batch_size, seed, 0
         classes = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         self.draws = [(rows, min(map(len, classes)) if undersample else len(rows)) for rows in classes]
+        self.done: tuple[int, int] = (0, 0)  # an epoch, and how many of its batches were trained before a resume
         # Lightning looks for `set_epoch` on a batch sampler's sampler.
         self.sampler = self
 
@@ -46,7 +47,8 @@ class LengthGroupedBatches(Sampler[list[int]]):
         order = order[np.lexsort((self.lengths[order], pools))]
         # Every rank must take as many steps, so a few batches may come twice.
         batches = np.resize(rng.permutation(-(-len(order) // self.size)), len(self) * self.ranks)
-        for batch in batches[self.rank :: self.ranks]:
+        skipped = self.done[1] if self.done[0] == self.epoch else 0
+        for batch in batches[self.rank :: self.ranks][skipped:]:
             yield order[batch * self.size : (batch + 1) * self.size].tolist()
 
 
@@ -70,14 +72,27 @@ class TextDataModule(LightningDataModule):
     ) -> None:
         super().__init__()
         self.material, self.corpus, self.encoder = material, material.corpus, encoder
+        self._done = (0, 0)
         self._make_batch = partial(make_batch, encoder=encoder, labels=self.corpus.labels, pad_left=pad_left)
         self.batch_size, self.undersample, self.seed, self.mitigations = batch_size, undersample, seed, mitigations
+
+    def state_dict(self) -> dict[str, Any]:
+        """How far the epoch has come. Lightning counts on from there after a resume, but starts the loader afresh."""
+        assert self.trainer
+        progress = self.trainer.fit_loop.epoch_loop.batch_progress
+        unfinished = not progress.is_last_batch and self.trainer.global_step != self.trainer.max_steps
+        return {"epoch": self.trainer.current_epoch, "batches": progress.current.ready if unfinished else 0}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self._done = state_dict["epoch"], state_dict["batches"]
 
     def train_dataloader(self) -> DataLoader[Batch]:
         examples = self.corpus.splits["train"]
         labels = np.array([self.corpus.labels.index(example.label) for example in examples])
         lengths = self._lengths(examples)
         batches = LengthGroupedBatches(lengths, labels, self.batch_size, self.undersample, self.seed, *self._place)
+
+        batches.done = self._done
 
         def collate(chosen: list[Example]) -> Batch:
             rng = np.random.default_rng(stable_hash(self.seed, batches.epoch, [example.id for example in chosen]))

@@ -1,25 +1,19 @@
 """Which checkpoints a run keeps, and when it stops."""
 
 import io
-from dataclasses import replace
+import math
+import time
 from pathlib import Path
 from typing import Any
 
 import torch
-from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import EarlyStopping, ModelCheckpoint
+from lightning import LightningModule, Trainer
+from lightning.pytorch.callbacks import Checkpoint, EarlyStopping
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from biasaudit.auditing.gate import nearest_keys
-from biasaudit.auditing.plan import Plan
-from biasaudit.auditing.run import run_plan
-from biasaudit.cli.launch import Config
-from biasaudit.cli.run_folder import RunFolder
-from biasaudit.errors import InputError
 from biasaudit.files import write_atomically
-from biasaudit.metrics.directions import direction
-
-TRAINING_METRICS = ("validation/macro_f1", "validation/accuracy", "validation/loss")
+from biasaudit.models.checkpoint import KEY, read_checkpoint
+from biasaudit.runs.folder import RunFolder
 
 
 class AtomicCheckpoints(TorchCheckpointIO):
@@ -31,49 +25,64 @@ class AtomicCheckpoints(TorchCheckpointIO):
         write_atomically(Path(path), buffer.getbuffer())
 
 
-class _Patience(EarlyStopping):
+class BestAndLast(Checkpoint):
+    """Keeps the best epoch and the point to resume from, and ends the run when its time is up.
+
+    Lightning's ModelCheckpoint forgets its best score when the folder moves, so the score is kept in best.ckpt itself.
+    `record` is the one that the module puts into each checkpoint.
+    """
+
+    def __init__(
+        self, folder: RunFolder, record: dict[str, Any], monitor: str, sign: int, seconds: float | None
+    ) -> None:
+        self.folder, self.record, self.monitor, self.sign, self.seconds = folder, record, monitor, sign, seconds
+        self.timed_out = False
+        self._stopped_mid_epoch = False
+        self._deadline = math.inf
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._deadline = time.monotonic() + (math.inf if self.seconds is None else self.seconds)
+        self.record["best_score"] = None
+        if trainer.ckpt_path is not None:
+            best = read_checkpoint(self.folder.best)[KEY]
+            # Version 1 kept the score in last.ckpt alone.
+            source = best if "best_score" in best else read_checkpoint(self.folder.last)[KEY]
+            self.record["best_score"] = source["best_score"]
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        between_steps = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
+        if between_steps and not trainer.is_last_batch and self._time_is_up(trainer):
+            # Saved here and not at the epoch's end, so that a resumed run goes on with the next batch.
+            self._stopped_mid_epoch = True
+            if self.record["best_score"] is None:
+                trainer.save_checkpoint(self.folder.best, weights_only=True)
+            trainer.save_checkpoint(self.folder.last, weights_only=False)
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        score, best = float(trainer.callback_metrics[self.monitor]), self.record["best_score"]
+        # Part of an epoch, or an undefined score, stands as the best only until there is a proper one.
+        counts = math.isfinite(score) and not self._stopped_mid_epoch
+        improved = counts and (best is None or self.sign * score > self.sign * best)
+        if trainer.strategy.broadcast(improved or (best is None and not self._stopped_mid_epoch)):
+            self.record["best_score"] = score if counts else None
+            trainer.save_checkpoint(self.folder.best, weights_only=True)
+        if not self._stopped_mid_epoch:
+            trainer.save_checkpoint(self.folder.last, weights_only=False)
+            if trainer.current_epoch + 1 != trainer.max_epochs:
+                self._time_is_up(trainer)
+
+    def _time_is_up(self, trainer: Trainer) -> bool:
+        if self.seconds is not None and trainer.strategy.broadcast(time.monotonic() >= self._deadline):
+            self.timed_out = trainer.should_stop = True
+        return self.timed_out
+
+
+class Patience(EarlyStopping):
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # A resumed run that had already stopped must not train on.
         trainer.should_stop |= self.wait_count >= self.patience
 
-
-def check_monitor(config: Config, plan: Plan) -> None:
-    """An audit's keys depend on the data, so a small audit shows whether the epochs' will have this one."""
-    key, settings = config["monitor"], plan.settings
-    if key in TRAINING_METRICS:
-        return
-    if config["audit_every_n_epochs"] != 1 or plan.split != "validation":
-        raise InputError(f"monitor={key} needs audit_every_n_epochs=1, and an audit of the validation split.")
-    samples = ("max_samples", "faithfulness_samples", "plausibility_samples", "swap_samples")
-    few = {name: min(1, getattr(settings, name)) for name in samples}
-    small = replace(settings, resamples=100, trigger_words=0, **few)  # type: ignore[arg-type]
-    suites = {prefix: suite for prefix, suite in plan.suites.items() if prefix == "probes/"}
-    trial = run_plan(replace(plan, settings=small, suites=suites))
-    if key not in trial.metrics:
-        raise InputError(f"The epochs' audits have no metric {key!r}. The nearest are {nearest_keys(trial, key)}.")
-    _mode(config)
-
-
-def checkpoint_callbacks(config: Config, folder: RunFolder) -> list[Callback]:
-    watching: dict[str, Any] = {"monitor": config["monitor"], "mode": _mode(config)}
-    shared: dict[str, Any] = {
-        "dirpath": folder.best.parent,
-        "enable_version_counter": False,
-        "save_on_train_epoch_end": True,
-    }
-    callbacks: list[Callback] = [
-        ModelCheckpoint(filename=folder.best.stem, save_weights_only=True, **watching, **shared),
-        # A callback of its own, because `save_last` beside a monitor goes stale after a worse epoch.
-        ModelCheckpoint(filename=folder.last.stem, **shared),
-    ]
-    if patience := config["patience"]:
-        callbacks.append(_Patience(patience=patience, check_finite=False, check_on_train_epoch_end=True, **watching))
-    return callbacks
-
-
-def _mode(config: Config) -> str:
-    if config["monitor_mode"] != "auto":
-        return str(config["monitor_mode"])
-    if not (sign := direction(config["monitor"])):
-        raise InputError(f"Cannot tell if {config['monitor']} should rise or fall. Set monitor_mode to max or min.")
-    return "max" if sign > 0 else "min"
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        super().load_state_dict({**state_dict, "patience": self.patience})

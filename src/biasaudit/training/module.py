@@ -89,4 +89,5 @@ class FineTuner(PretrainedModule):
         return loss
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
         checkpoint[KEY] = self.record

@@ -1,13 +1,24 @@
 """How a pretrained model is optimised, be it the classifier or the editor."""
 
+import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRScheduler
+from torch import Tensor
 from transformers import PreTrainedModel, get_linear_schedule_with_warmup
 
 from biasaudit.data.text import stable_hash
+from biasaudit.errors import InputError
+from biasaudit.models.frozen import has_finite_weights
+
+_STEPS_BETWEEN_CHECKS = 20
+
+
+class DivergedError(InputError):
+    """The weights or the validation loss are no longer finite."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +37,41 @@ class PretrainedModule(LightningModule):
         # Pretrained models arrive with dropout off, and Lightning leaves the mode as it finds it.
         self.model = model.train()
         self.optimiser, self.seed = optimiser, seed
+        self._resumed_random_state: Tensor | None = None
 
-    def on_train_epoch_start(self) -> None:
+    def on_train_batch_start(self, batch: object, batch_idx: int) -> None:
         # Dropout then depends on the seed and epoch alone, so a resumed run repeats an unbroken one.
-        torch.manual_seed(stable_hash(self.seed, "dropout", self.current_epoch) ^ self.global_rank)
+        if batch_idx == 0:
+            torch.manual_seed(stable_hash(self.seed, "dropout", self.current_epoch) ^ self.global_rank)
+        elif self._resumed_random_state is not None:
+            torch.manual_seed(stable_hash(self.seed, "dropout", self.current_epoch, batch_idx) ^ self.global_rank)
+            if self.global_rank == 0:
+                torch.set_rng_state(self._resumed_random_state)
+        self._resumed_random_state = None
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["random_state"] = torch.get_rng_state()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._resumed_random_state = checkpoint.get("random_state")
+
+    def on_validation_start(self) -> None:
+        self._check_finite(has_finite_weights(self))
+
+    def on_validation_end(self) -> None:
+        self._check_finite(math.isfinite(self.trainer.callback_metrics.get("validation/loss", 0)))
+
+    def _check_finite(self, finite: bool) -> None:
+        """Called with values that all ranks share, so that they stop together."""
+        if not finite:
+            raise DivergedError(
+                f"Training diverged in epoch {self.current_epoch}: its numbers are no longer finite. "
+                "Lower optimizer.lr or a mitigation's weight, or raise optimizer.eps."
+            )
 
     def on_train_batch_end(self, *_: object) -> None:
+        if self.global_step % _STEPS_BETWEEN_CHECKS == 0:
+            self._check_finite(has_finite_weights(self))
         # At max_steps Lightning stops with no validation, and so no best checkpoint, unless it is asked to stop.
         if self.global_step == self.trainer.max_steps:
             self.trainer.should_stop = True
