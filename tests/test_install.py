@@ -10,8 +10,9 @@ from commands import QUICK, ROOT
 
 def test_the_wheel_holds_the_whole_tree_and_runs_the_demo_outside_the_checkout(encoder, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
+    made = shutil.ignore_patterns(".*", "*.egg-info", "__pycache__")
     shutil.copytree(
-        ROOT, source, symlinks=True, ignore=shutil.ignore_patterns(".*", "runs", "*.egg-info", "__pycache__")
+        ROOT, source, symlinks=True, ignore=lambda at, names: made(at, names) | ({"runs"} if at == str(ROOT) else set())
     )
     pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*pip, "wheel", "--no-deps", "--no-build-isolation", "-w", tmp_path, source], check=True)

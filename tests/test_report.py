@@ -40,7 +40,7 @@ def test_users_text_shows_as_typed_and_the_page_needs_nothing_else(result, tmp_p
     result.save_report(tmp_path / "report.html")
     page = Page((tmp_path / "report.html").read_text())
     assert page.text.count(POST) == 1 + len(result.settings["explainers"])
-    assert all(typed in page.text for typed in ("<i>fine", "<u>id", "<em>group", "never saw the last 38 words"))
+    assert all(typed in page.text for typed in ("<i>fine", "<u>id", "<em>group", "never saw 38 of its words"))
     assert [tag for tag, _ in page.tags].count("script") == 1
     assert not {"user", "u", "em"} & {tag for tag, _ in page.tags}
     links = [value for _, attributes in page.tags for name, value in attributes.items() if name in {"src", "href"}]

@@ -1,0 +1,1 @@
+"""Runs on disk: their folders, what defines them, and comparing them."""
