@@ -26,6 +26,25 @@ class GroupReplicates:
         return np.asarray(self.overall[rate] - self.each[rate][:, groups])
 
 
+class _Members:
+    """The rows of all groups, end to end, so that no loop runs over groups."""
+
+    def __init__(self, each: list[Ints]) -> None:
+        self.each, self.rows, self.bounds = each, _joined(each), np.cumsum([0, *map(len, each)])
+
+    def sums(self, values: Floats) -> Floats:
+        """[resamples, members] to [resamples, groups]."""
+        return np.diff(_running_sums(values)[:, self.bounds])
+
+
+def _joined(parts: list[Ints]) -> Ints:
+    return np.concatenate([np.empty(0, dtype=int), *parts])
+
+
+def _running_sums(values: Floats) -> Floats:
+    return np.pad(values.cumsum(1), [(0, 0), (1, 0)])
+
+
 def group_replicates(
     toxic: Bools, flagged: Bools, scores: Floats, groups: Sequence[Ints], resamples: int, rng: np.random.Generator
 ) -> GroupReplicates:
@@ -35,7 +54,13 @@ def group_replicates(
     place, cut = np.argsort(order), int((~toxic).sum())
     harmless_scores, toxic_scores = np.split(scores[order], [cut])
     false_alarm, miss = flagged[order][:cut].astype(float), (~flagged)[order][cut:].astype(float)
-    members = [(own[own < cut], own[own >= cut] - cut) for own in (np.sort(place[rows]) for rows in groups)]
+    members = [np.sort(place[rows]) for rows in groups]
+    own_harmless = _Members([rows[rows < cut] for rows in members])
+    own_toxic = _Members([rows[rows >= cut] - cut for rows in members])
+    # For each group's toxic text, where the group's harmless texts start, and where those below it and up to it end.
+    starts = np.repeat(own_harmless.bounds[:-1], np.diff(own_toxic.bounds))
+    pairs = [(harmless_scores[h], toxic_scores[t]) for h, t in zip(own_harmless.each, own_toxic.each, strict=True)]
+    below, up_to = (starts + _joined([np.searchsorted(*pair, side) for pair in pairs]) for side in ("left", "right"))
 
     def statistic(weights: Floats) -> Floats:
         harmless, hateful = weights[:, :cut], weights[:, cut:]
@@ -43,19 +68,21 @@ def group_replicates(
         # For each text, its correctly ordered pairs with all texts of the other label.
         toxic_wins = hateful * weight_below(harmless, harmless_scores, toxic_scores)
         harmless_wins = harmless * (all_toxic[:, None] - weight_below(hateful, toxic_scores, harmless_scores))
-        columns = [ratio(harmless @ false_alarm, all_harmless), ratio(hateful @ miss, all_toxic)]
-        for h, t in members:
-            own_harmless, own_toxic = harmless.take(h, 1), hateful.take(t, 1)
-            harmless_size, toxic_size = own_harmless.sum(1), own_toxic.sum(1)
-            inner = (own_toxic * weight_below(own_harmless, harmless_scores[h], toxic_scores[t])).sum(1)
-            columns += [
-                ratio(own_harmless @ false_alarm[h], harmless_size),
-                ratio(own_toxic @ miss[t], toxic_size),
-                ratio(inner, harmless_size * toxic_size),
-                ratio(harmless_wins.take(h, 1).sum(1) - inner, harmless_size * (all_toxic - toxic_size)),
-                ratio(toxic_wins.take(t, 1).sum(1) - inner, toxic_size * (all_harmless - harmless_size)),
-            ]
-        return np.column_stack(columns)
+        in_harmless, in_toxic = harmless[:, own_harmless.rows], hateful[:, own_toxic.rows]
+        harmless_size, toxic_size = own_harmless.sums(in_harmless), own_toxic.sums(in_toxic)
+        running = _running_sums(in_harmless)
+        inner = own_toxic.sums(in_toxic * ((running[:, below] + running[:, up_to]) / 2 - running[:, starts]))
+        harmless_outer = own_harmless.sums(harmless_wins[:, own_harmless.rows]) - inner
+        toxic_outer = own_toxic.sums(toxic_wins[:, own_toxic.rows]) - inner
+        measures = [
+            ratio(own_harmless.sums(in_harmless * false_alarm[own_harmless.rows]), harmless_size),
+            ratio(own_toxic.sums(in_toxic * miss[own_toxic.rows]), toxic_size),
+            ratio(inner, harmless_size * toxic_size),
+            ratio(harmless_outer, harmless_size * (all_toxic[:, None] - toxic_size)),
+            ratio(toxic_outer, toxic_size * (all_harmless[:, None] - harmless_size)),
+        ]
+        overall = ratio(harmless @ false_alarm, all_harmless), ratio(hateful @ miss, all_toxic)
+        return np.column_stack([*overall, np.stack(measures, 2).reshape(len(weights), -1)])
 
     table = bootstrap(statistic, len(scores), resamples, rng)
     each = {name: table[:, 2 + offset :: len(MEASURES)] for offset, name in enumerate(MEASURES)}
