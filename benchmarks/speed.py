@@ -14,20 +14,20 @@ from common import comprehensiveness, print_table, rms, timed
 from lightning import Trainer
 
 import biasaudit
-from biasaudit.cli.trainer import quieten_lightning, trainer_options
 from biasaudit.data.text import Text
 from biasaudit.explainers.base import Task
+from biasaudit.explainers.editor import DEFAULT_EDITOR
 from biasaudit.explainers.kernel_shap import KernelShap, draw_subsets, fit_shapley
 from biasaudit.explainers.mice import Mice
 from biasaudit.explainers.soc import SamplingAndOcclusion
 from biasaudit.metrics.faithfulness import variant_masks
-from biasaudit.models.editor import DEFAULT_EDITOR
-from biasaudit.models.tokens import Encoder
+from biasaudit.models.transformer.tokens import Encoder
 from biasaudit.training.batches import TextDataModule
 from biasaudit.training.mitigations.base import Material
 from biasaudit.training.module import FineTuner
 from biasaudit.training.optimisation import Optimiser
 from biasaudit.training.start import load_for_training
+from biasaudit.training.trainer import quieten_lightning, trainer_options
 
 PRECISIONS = {"float32": False, "bfloat16": True}
 # Few enough words to have exact Shapley values.

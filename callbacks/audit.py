@@ -9,15 +9,15 @@ from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.utilities.seed import isolate_rng
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from biasaudit.auditing.history import epoch_path
 from biasaudit.auditing.plan import plan_audit
 from biasaudit.auditing.run import run_plan
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.callbacks.logs import log_audit
 from biasaudit.data.corpus import Corpus
 from biasaudit.errors import InputError, require_range
-from biasaudit.models.transformer import TransformerClassifier
+from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.reporting.terminal import epoch_line
+from biasaudit.runs.history import epoch_path
 from biasaudit.sharing import sharing
 
 

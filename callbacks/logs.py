@@ -6,11 +6,11 @@ from typing import Any
 import wandb
 from lightning.pytorch.loggers import Logger, WandbLogger
 
-from biasaudit.auditing.history import epoch_path
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting.bias_figures import group_errors
 from biasaudit.reporting.figures import beta_curves, correlation_matrix
 from biasaudit.reporting.html import samples_html
+from biasaudit.runs.history import epoch_path
 
 
 def log_audit(

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 import biasaudit
 from biasaudit import InputError, load_data
 from biasaudit.data.corpus import Corpus, Example
-from biasaudit.data.demo import PLANTED_WORD
+from biasaudit.data.datasets.demo import PLANTED_WORD
 from biasaudit.data.text import Text, stable_hash
 from biasaudit.metrics.fairness import group_replicates, summed_gaps
 from biasaudit.metrics.intervals import difference

@@ -6,8 +6,8 @@ from tiny import DEMO_TEXTS, SIZES, byte_pair_tokenizer, tiny_model
 import biasaudit
 from biasaudit import InputError
 from biasaudit.data.text import Text
-from biasaudit.models.attention import watch_attention
-from biasaudit.models.frozen import CPU_BATCH_TOKENS
+from biasaudit.models.transformer.attention import watch_attention
+from biasaudit.models.transformer.frozen import CPU_BATCH_TOKENS
 from biasaudit.training.start import load_for_training
 
 TEXTS = [*DEMO_TEXTS[:12], "", "Zbigniew <pad> 🙂", DEMO_TEXTS[0]]

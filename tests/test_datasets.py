@@ -7,9 +7,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from biasaudit import InputError, load_data
-from biasaudit.data import hatexplain
-from biasaudit.data.demo import PLANTED_WORD
-from biasaudit.data.download import git_blob_id
+from biasaudit.data.datasets import hatexplain
+from biasaudit.data.datasets.demo import PLANTED_WORD
+from biasaudit.data.datasets.download import git_blob_id
 
 
 def post(labels, targets, rationales):

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 import biasaudit
 from biasaudit import InputError
-from biasaudit.models.deep_lift import deep_lift
+from biasaudit.explainers.deep_lift import deep_lift
 
 TEXT = "the women in our town seem kind"
 

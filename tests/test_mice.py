@@ -10,8 +10,8 @@ import biasaudit
 from biasaudit import InputError
 from biasaudit.cli.train_editor import train_editor
 from biasaudit.data.text import Text
+from biasaudit.explainers.editor import Blanked, load_editor
 from biasaudit.explainers.edits import choose_blanks, edit_distance
-from biasaudit.models.editor import Blanked, load_editor
 
 TEXTS = ["the women in our town seem kind", "those men are so awful today", "students are polite"]
 

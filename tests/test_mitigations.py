@@ -8,17 +8,17 @@ from tiny import tiny_model
 
 import biasaudit
 from biasaudit import InputError
-from biasaudit.cli.mitigations import build_mitigations
 from biasaudit.data.corpus import Example
-from biasaudit.data.lexicon import ENGLISH, read_lexicon
-from biasaudit.data.swaps import swap_identities
-from biasaudit.data.templates import make_probes, read_templates
 from biasaudit.data.text import Text
-from biasaudit.models.attention import AttentionLayer
-from biasaudit.models.tokens import Encoder
+from biasaudit.identity.lexicon import ENGLISH, read_lexicon
+from biasaudit.identity.probes import make_probes, read_templates
+from biasaudit.identity.swaps import swap_identities
+from biasaudit.models.transformer.attention import AttentionLayer
+from biasaudit.models.transformer.tokens import Encoder
 from biasaudit.training.mitigations.attention import AttentionEntropy, AttentionPeak, RationaleSupervision
 from biasaudit.training.mitigations.base import Material, Step
 from biasaudit.training.mitigations.identity import GroupReweighting, LogitPairing
+from biasaudit.training.mitigations.recipes import build_mitigations
 from biasaudit.training.rows import Batch, Row, make_batch
 
 LEXICON = read_lexicon()

@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 
 import biasaudit
 from biasaudit.cli.train_editor import train_editor
-from biasaudit.data.demo import PLANTED_WORD
+from biasaudit.data.datasets.demo import PLANTED_WORD
 from biasaudit.training.start import load_for_training
 
 ENCODERS = [

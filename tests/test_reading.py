@@ -13,10 +13,10 @@ from test_table import write
 
 import biasaudit
 from biasaudit import InputError, load_data
-from biasaudit.data.eraser import read_eraser
-from biasaudit.data.lexicon import read_lexicon, read_terms
+from biasaudit.data.datasets.eraser import read_eraser
 from biasaudit.data.settings import DataSettings
-from biasaudit.data.sources import read_corpus
+from biasaudit.identity.lexicon import read_lexicon, read_terms
+from biasaudit.sources import read_corpus
 
 POSTS = [("we had tea together", 0), ("what a pack of fools", 1), ("they ride to work", 0), ("you dreadful bore", 1)]
 CSV = "text,label\n" + "".join(f"{text},{label}\n" for text, label in POSTS)

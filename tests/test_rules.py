@@ -9,9 +9,9 @@ from spacy.tokens import Doc
 import biasaudit
 from biasaudit import InputError
 from biasaudit.data.text import Text
-from biasaudit.models.dependencies import DEFAULT_PARSER, to_graph
-from biasaudit.models.rule_files import read_rules
-from biasaudit.models.rule_patterns import parse_pattern
+from biasaudit.models.rules.dependencies import DEFAULT_PARSER, to_graph
+from biasaudit.models.rules.files import read_rules
+from biasaudit.models.rules.patterns import parse_pattern
 
 needs_parser = pytest.mark.skipif(not spacy.util.is_package(DEFAULT_PARSER), reason="spaCy's model is not installed")
 

@@ -13,8 +13,8 @@ from test_compare import compare, save_run
 from test_training import assert_same_weights, checkpoint
 
 from biasaudit import InputError
-from biasaudit.cli.mitigations import build_mitigations
 from biasaudit.runs.folder import RunFolder
+from biasaudit.training.mitigations.recipes import build_mitigations
 from biasaudit.training.module import FineTuner
 
 SMALL = [*UNAUDITED, "data.max_rows=96", "audit.probes=false", "audit.patterns=false", "trainer.max_epochs=2"]

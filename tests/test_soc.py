@@ -5,8 +5,8 @@ from tiny import tiny_model
 
 import biasaudit
 from biasaudit.data.text import Text
-from biasaudit.models.language_model import load_language_model
-from biasaudit.models.sampling import draw_tokens
+from biasaudit.explainers.language_model import load_language_model
+from biasaudit.explainers.sampling import draw_tokens
 
 TEXT = "the women in Zbigniew town seem kind"
 

@@ -9,7 +9,7 @@ import pytest
 
 from biasaudit import InputError, load_data
 from biasaudit.data.settings import DataSettings
-from biasaudit.data.sources import read_corpus
+from biasaudit.sources import read_corpus
 
 ROWS = [
     ("007", 'she said "no", twice; café', "toxic"),

@@ -14,7 +14,7 @@ import biasaudit
 from biasaudit import InputError
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.callbacks import AuditCallback
-from biasaudit.data.demo import PLANTED_WORD
+from biasaudit.data.datasets.demo import PLANTED_WORD
 from biasaudit.models.head import Head
 from biasaudit.training.batches import LengthGroupedBatches
 from biasaudit.training.module import FineTuner

@@ -12,8 +12,8 @@ from transformers import (
     T5ForConditionalGeneration,
 )
 
-from biasaudit.data.demo import make_demo
-from biasaudit.models.editor import SENTINELS
+from biasaudit.data.datasets.demo import make_demo
+from biasaudit.explainers.editor import SENTINELS
 
 DEMO_TEXTS = [example.text.string for example in make_demo(0, True).examples("all")]
 SIZES = {

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from biasaudit.auditing.result import AuditResult as AuditResult
     from biasaudit.auditing.run import audit as audit
-    from biasaudit.data.sources import load_data as load_data
     from biasaudit.errors import InputError as InputError
     from biasaudit.explainers.maps import attention_maps as attention_maps
     from biasaudit.explainers.run import explain as explain
     from biasaudit.models.loading import load as load
     from biasaudit.models.loading import wrap as wrap
+    from biasaudit.sources import load_data as load_data
 
 # Imported on first use, so that --help and config errors do not wait for torch.
 _HOMES = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from biasaudit.auditing.result import AuditResult
-from biasaudit.data.hatecheck import DESCRIPTIONS
+from biasaudit.data.datasets.hatecheck import DESCRIPTIONS
 from biasaudit.metrics.intervals import MIN_TEXTS, Estimate, difference, proportion, surely_higher
 
 Finding = dict[str, Any]

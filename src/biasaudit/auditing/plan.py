@@ -5,22 +5,22 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
+from biasaudit.auditing.predictions import Matching, match_labels
 from biasaudit.auditing.settings import AuditSettings
-from biasaudit.auditing.verdicts import Matching, match_labels
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
 from biasaudit.data.labels import plain_name
-from biasaudit.data.lexicon import MAX_GROUPS, Lexicon, read_lexicon, read_terms, require_few_groups
 from biasaudit.data.settings import DataSettings
-from biasaudit.data.sources import load_data
 from biasaudit.data.tables.folders import SPLIT_NAMES
-from biasaudit.data.templates import make_probes
 from biasaudit.errors import InputError, listed, require_choice, require_range
 from biasaudit.explainers.base import Explainer
 from biasaudit.explainers.maps import attention_maps
 from biasaudit.explainers.registry import build
 from biasaudit.explainers.run import prepare, split_units, word_limit
+from biasaudit.identity.lexicon import MAX_GROUPS, Lexicon, read_lexicon, read_terms, require_few_groups
+from biasaudit.identity.probes import make_probes
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.transformer import TransformerClassifier
+from biasaudit.models.transformer.classifier import TransformerClassifier
+from biasaudit.sources import load_data
 
 MAX_BACKGROUND = 1000
 # Rows of the quality tables that are not explainers.

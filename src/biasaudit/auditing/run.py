@@ -10,25 +10,25 @@ from typing import Any
 
 from msgspec import json
 
-from biasaudit.auditing.attention_scan import scan_attention
-from biasaudit.auditing.bias import Memberships, measure_groups, measure_swaps
+from biasaudit.auditing.analyses.attention_scan import scan_attention
+from biasaudit.auditing.analyses.classification import measure_classification, measure_functions, measure_patterns
+from biasaudit.auditing.analyses.groups import Memberships, measure_groups, measure_swaps
+from biasaudit.auditing.analyses.quality import judge_explainers
+from biasaudit.auditing.analyses.samples import add_attention_maps, explain_samples
+from biasaudit.auditing.analyses.triggers import find_triggers
 from biasaudit.auditing.explaining import Explainers
 from biasaudit.auditing.findings import find
 from biasaudit.auditing.gate import check_limits
-from biasaudit.auditing.measures import measure_classification, measure_functions, measure_patterns
 from biasaudit.auditing.plan import Plan, is_data_settings, plan_audit
-from biasaudit.auditing.quality import judge_explainers
+from biasaudit.auditing.predictions import Matching, Verdicts
 from biasaudit.auditing.result import AuditResult
-from biasaudit.auditing.samples import add_attention_maps, explain_samples
 from biasaudit.auditing.settings import AuditSettings
-from biasaudit.auditing.triggers import find_triggers
-from biasaudit.auditing.verdicts import Matching, Verdicts
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example, fingerprint
-from biasaudit.data.sources import load_data
 from biasaudit.errors import listed
 from biasaudit.metrics.classification import worse_than_chance
 from biasaudit.models.classifier import Classifier
 from biasaudit.progress import activity
+from biasaudit.sources import load_data
 
 PACKAGES = ("biasaudit", "numpy", "tokenizers", "torch", "transformers")
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from biasaudit.cli.errors import ERROR, LIMIT_NOT_MET
 from biasaudit.cli.launch import Config, audit_settings, launch
-from biasaudit.cli.subject import load_subject
 from biasaudit.errors import InputError, first_line, require_choice
 from biasaudit.runs.cluster import check_task_count, is_first_process
 from biasaudit.runs.folder import AUDIT_RESULTS, RunFolder
+from biasaudit.runs.saved_model import load_subject
 from biasaudit.sharing import sharing
 
 
@@ -29,7 +29,7 @@ def _audit(config: Config, output_dir: Path) -> int | None:
     folder.check_free(AUDIT_RESULTS, config["overwrite"])
     fabric = _fabric(config)
     if fabric:
-        from biasaudit.cli.ranks import processes_to_start, run_on_ranks
+        from biasaudit.runs.ranks import processes_to_start, run_on_ranks
 
         if count := processes_to_start(fabric.strategy):
             return run_on_ranks(count, _audit, config, output_dir)
@@ -37,9 +37,9 @@ def _audit(config: Config, output_dir: Path) -> int | None:
         config = {**config, "device": str(fabric.device)}
     subject, writes = load_subject(config), not fabric or fabric.is_global_zero
 
-    from biasaudit.auditing.history import read_history
     from biasaudit.auditing.plan import plan_audit
     from biasaudit.auditing.run import run_plan
+    from biasaudit.runs.history import read_history
 
     plan = plan_audit(subject.classifier, subject.corpus, settings, subject.seed)
     with sharing(bool(fabric) and fabric.world_size > 1):

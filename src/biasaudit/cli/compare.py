@@ -22,11 +22,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier comparison in output_dir")
     given = parser.parse_args(arguments)
 
-    from biasaudit.auditing.comparison import compare
-    from biasaudit.auditing.runs import read_runs
     from biasaudit.reporting import comparison as drawing
     from biasaudit.reporting.figures import picture
     from biasaudit.reporting.html import render
+    from biasaudit.runs.comparison import compare
+    from biasaudit.runs.methods import read_runs
 
     with plain_errors(), (folder := RunFolder(given.output_dir)).locked():
         folder.check_free(COMPARISON_RESULTS, given.overwrite, "--overwrite")

@@ -21,7 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--aopc_thresholds", type=float, nargs="+", default=[0.01, 0.05, 0.1, 0.2, 0.5])
     given = parser.parse_args(arguments)
 
-    from biasaudit.auditing.eraser_scores import score_results
+    from biasaudit.eraser.score import score_results
 
     with plain_errors():
         inputs = {given.results.resolve(), *(path.resolve() for path in given.data_dir.glob("*.jsonl"))}

@@ -7,13 +7,13 @@ from pathlib import Path
 from biasaudit.cli.launch import Config, audit_settings, launch
 from biasaudit.data.corpus import Corpus, label_counts
 from biasaudit.data.settings import DataSettings
-from biasaudit.data.sources import read_corpus
 from biasaudit.errors import InputError, require_choice, require_range
 from biasaudit.reporting.reading import describe_reading
 from biasaudit.reporting.text import printable
 from biasaudit.runs.cluster import is_first_process
 from biasaudit.runs.folder import RunFolder
 from biasaudit.runs.start import choose_start
+from biasaudit.sources import read_corpus
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +35,9 @@ def _train(config: Config, output_dir: Path) -> None:
     corpus = read_corpus(DataSettings(**config["data"]), hold_out=True)
     corpus.check_trainable()
 
-    from biasaudit.cli.ranks import processes_to_start, run_on_ranks
-    from biasaudit.cli.trainer import quieten_lightning, trainer_options
-    from biasaudit.cli.training_run import run_training
+    from biasaudit.runs.ranks import processes_to_start, run_on_ranks
+    from biasaudit.training.fit import run_training
+    from biasaudit.training.trainer import quieten_lightning, trainer_options
 
     quieten_lightning()
     options, trial = trainer_options(config["trainer"])

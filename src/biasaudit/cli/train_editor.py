@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from biasaudit.cli.launch import Config, launch
-from biasaudit.cli.subject import load_subject
 from biasaudit.cli.train import check_optimisation
 from biasaudit.errors import InputError
 from biasaudit.runs.folder import MODEL_FILES, RunFolder, save_model
+from biasaudit.runs.saved_model import load_subject
 
 # The validation loss is only shown, and each row costs a gradient of the classifier.
 VALIDATION_ROWS = 256
@@ -31,13 +31,13 @@ def _train_editor(config: Config, output_dir: Path) -> None:
     from lightning.pytorch.callbacks import TQDMProgressBar
     from transformers import AutoModelForSeq2SeqLM
 
-    from biasaudit.auditing.verdicts import match_labels
-    from biasaudit.cli.trainer import quieten_lightning, trainer_options
-    from biasaudit.models.editor import DEFAULT_EDITOR, check_sentinels
-    from biasaudit.models.pretrained import load_trained
-    from biasaudit.models.transformer import require_transformer
+    from biasaudit.auditing.predictions import match_labels
+    from biasaudit.explainers.editor import DEFAULT_EDITOR, check_sentinels
+    from biasaudit.models.transformer.classifier import require_transformer
+    from biasaudit.models.transformer.pretrained import load_trained
     from biasaudit.training.editor import EditorTuner, make_lessons
     from biasaudit.training.optimisation import Optimiser
+    from biasaudit.training.trainer import quieten_lightning, trainer_options
 
     quieten_lightning()
     classifier = require_transformer(subject.classifier, "Training an editor")

@@ -11,10 +11,10 @@ from torch import Tensor
 from biasaudit.errors import InputError, require_choice, require_range
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.defaults import ALPHA, BETA
-from biasaudit.models.attention import AttentionLayer
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.frozen import to_array
-from biasaudit.models.transformer import require_attention
+from biasaudit.models.transformer.attention import AttentionLayer
+from biasaudit.models.transformer.classifier import require_attention
+from biasaudit.models.transformer.frozen import to_array
 
 
 def column_heights(maps: Tensor, alpha: float) -> Tensor:

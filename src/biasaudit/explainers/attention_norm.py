@@ -8,7 +8,7 @@ from torch import Tensor
 
 from biasaudit.errors import require_choice
 from biasaudit.explainers.attention import Attention
-from biasaudit.models.attention import AttentionLayer
+from biasaudit.models.transformer.attention import AttentionLayer
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from biasaudit.arrays import Floats
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, require_range
 from biasaudit.explainers.base import Attribution, Task, check_background
+from biasaudit.explainers.deep_lift import deep_lift
 from biasaudit.explainers.embeddings import embedding_batches
-from biasaudit.models.attention import unfused_attention
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.deep_lift import deep_lift
-from biasaudit.models.frozen import to_array
-from biasaudit.models.transformer import TransformerClassifier, require_gradients
+from biasaudit.models.transformer.attention import unfused_attention
+from biasaudit.models.transformer.classifier import TransformerClassifier, require_gradients
+from biasaudit.models.transformer.frozen import to_array
 
 TOLERANCE = 1e-3
 # Float32 cannot add terms more exactly than about this share of their size.

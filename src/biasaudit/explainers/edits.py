@@ -6,7 +6,7 @@ import numpy as np
 
 from biasaudit.arrays import Floats
 from biasaudit.data.text import Span
-from biasaudit.models.editor import MAX_BLANKS
+from biasaudit.explainers.editor import MAX_BLANKS
 
 
 def choose_blanks(importance: Floats, share: float) -> list[Span]:

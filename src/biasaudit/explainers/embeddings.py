@@ -9,8 +9,8 @@ from torch import Tensor
 
 from biasaudit.explainers.base import Task
 from biasaudit.models.head import Target
-from biasaudit.models.tokens import Pieces
-from biasaudit.models.transformer import TransformerClassifier
+from biasaudit.models.transformer.classifier import TransformerClassifier
+from biasaudit.models.transformer.tokens import Pieces
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from biasaudit.arrays import Floats
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.frozen import to_array
-from biasaudit.models.transformer import require_gradients
+from biasaudit.models.transformer.classifier import require_gradients
+from biasaudit.models.transformer.frozen import to_array
 
 
 class GradientXInput:

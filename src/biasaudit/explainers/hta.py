@@ -11,9 +11,9 @@ from biasaudit.arrays import Floats
 from biasaudit.errors import require_range
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.forward import word_embeddings
-from biasaudit.models.frozen import to_array
-from biasaudit.models.transformer import require_attention, require_gradients
+from biasaudit.models.transformer.classifier import require_attention, require_gradients
+from biasaudit.models.transformer.forward import word_embeddings
+from biasaudit.models.transformer.frozen import to_array
 
 
 @dataclass(frozen=True)

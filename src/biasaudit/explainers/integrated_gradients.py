@@ -10,8 +10,8 @@ from biasaudit.errors import require_range
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.frozen import to_array
-from biasaudit.models.transformer import TransformerClassifier, require_gradients
+from biasaudit.models.transformer.classifier import TransformerClassifier, require_gradients
+from biasaudit.models.transformer.frozen import to_array
 
 MAX_STEPS = 4096
 

@@ -7,10 +7,10 @@ from biasaudit.arrays import Floats
 from biasaudit.data.text import Text
 from biasaudit.errors import require_range
 from biasaudit.explainers.effective_attention import check_padding, effective_attention, pad
-from biasaudit.models.attention import AttentionLayer
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.frozen import to_array
-from biasaudit.models.transformer import require_attention
+from biasaudit.models.transformer.attention import AttentionLayer
+from biasaudit.models.transformer.classifier import require_attention
+from biasaudit.models.transformer.frozen import to_array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,14 +10,14 @@ from biasaudit.arrays import Bools, Floats
 from biasaudit.data.text import Text
 from biasaudit.errors import require_range
 from biasaudit.explainers.base import MAX_WORDS, Attribution, Task
+from biasaudit.explainers.editor import DEFAULT_EDITOR, Blanked, load_editor
 from biasaudit.explainers.edits import choose_blanks, differences, edit_distance
 from biasaudit.explainers.gradient_x_input import gradient_norms
+from biasaudit.explainers.language_model import DEFAULT_LANGUAGE_MODEL, load_language_model
 from biasaudit.explainers.occlusion import Occlusion
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.editor import DEFAULT_EDITOR, Blanked, load_editor
 from biasaudit.models.head import is_flagged
-from biasaudit.models.language_model import DEFAULT_LANGUAGE_MODEL, load_language_model
-from biasaudit.models.transformer import TransformerClassifier
+from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.progress import track
 
 MAX_MASKED_SHARE = 0.55

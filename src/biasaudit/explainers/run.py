@@ -13,7 +13,7 @@ from biasaudit.explainers.explanation import Explanation
 from biasaudit.explainers.registry import build, name_of
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.head import Target
-from biasaudit.models.transformer import require_transformer
+from biasaudit.models.transformer.classifier import require_transformer
 from biasaudit.progress import activity, track
 from biasaudit.sharing import shared
 

@@ -10,8 +10,8 @@ import numpy as np
 from biasaudit.data.text import Span, Text
 from biasaudit.errors import require_choice, require_range
 from biasaudit.explainers.base import MAX_WORDS, Attribution, Task
+from biasaudit.explainers.language_model import DEFAULT_LANGUAGE_MODEL, load_language_model
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.language_model import DEFAULT_LANGUAGE_MODEL, load_language_model
 from biasaudit.progress import track
 
 # Contexts held in memory together.

@@ -10,12 +10,12 @@ from transformers import AutoModelForSequenceClassification, PreTrainedModel, Pr
 
 from biasaudit.data.labels import infer_positive_labels
 from biasaudit.errors import InputError
-from biasaudit.models.checkpoint import find_checkpoint, is_rule_file, rebuild
 from biasaudit.models.classifier import Classifier, FunctionClassifier
-from biasaudit.models.hardware import choose_device
 from biasaudit.models.head import Head
-from biasaudit.models.pretrained import load_trained
-from biasaudit.models.transformer import TransformerClassifier
+from biasaudit.models.transformer.checkpoint import find_checkpoint, is_rule_file, rebuild
+from biasaudit.models.transformer.classifier import TransformerClassifier
+from biasaudit.models.transformer.hardware import choose_device
+from biasaudit.models.transformer.pretrained import load_trained
 
 
 def load(
@@ -42,7 +42,7 @@ def load(
 
 def _load_rules(name: str, parser: str | None) -> Classifier:
     try:
-        from biasaudit.models.rule_system import RuleSystem
+        from biasaudit.models.rules.system import RuleSystem
     except ModuleNotFoundError as error:
         raise InputError(
             f'Rule files need {error.name}. In a checkout of biasaudit, run: pip install ".[rules]"'

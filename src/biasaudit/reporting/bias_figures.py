@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from biasaudit.auditing.history import TRENDS
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting.figures import STYLES
 from biasaudit.reporting.tables import ranked_groups
 from biasaudit.reporting.text import printable
+from biasaudit.runs.history import TRENDS
 
 GROUPS_DRAWN = 40
 

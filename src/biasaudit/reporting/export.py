@@ -6,9 +6,9 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from biasaudit.auditing.result import AuditResult
+from biasaudit.eraser.write import write_eraser
 from biasaudit.files import write_atomically
 from biasaudit.reporting.bias_figures import group_errors, trends
-from biasaudit.reporting.eraser_files import write_eraser
 from biasaudit.reporting.figures import attention_figure, beta_curves, correlation_matrix, picture
 from biasaudit.reporting.tables import all_tables, file_name
 

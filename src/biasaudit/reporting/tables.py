@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from biasaudit.auditing.result import AuditResult
-from biasaudit.data.hatecheck import DESCRIPTIONS
+from biasaudit.data.datasets.hatecheck import DESCRIPTIONS
 from biasaudit.reporting.table import Cell, Measure, Table
 
 _OVERALL = {

@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from biasaudit.arrays import Ints
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import stable_hash
-from biasaudit.models.tokens import Encoder
+from biasaudit.models.transformer.tokens import Encoder
 from biasaudit.training.mitigations.base import Material, Mitigation
 from biasaudit.training.rows import Batch, Row, make_batch
 

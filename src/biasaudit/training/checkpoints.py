@@ -12,7 +12,7 @@ from lightning.pytorch.callbacks import Checkpoint, EarlyStopping
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from biasaudit.files import write_atomically
-from biasaudit.models.checkpoint import KEY, read_checkpoint
+from biasaudit.models.transformer.checkpoint import KEY, read_checkpoint
 from biasaudit.runs.folder import RunFolder
 
 

@@ -10,14 +10,14 @@ from torch.utils.data import DataLoader
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Floats
-from biasaudit.auditing.verdicts import Matching
+from biasaudit.auditing.predictions import Matching
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text, stable_hash
 from biasaudit.explainers.base import Task
+from biasaudit.explainers.editor import Blanked
 from biasaudit.explainers.edits import choose_blanks
 from biasaudit.explainers.mice import MAX_MASKED_SHARE, word_importance
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.editor import Blanked
 from biasaudit.progress import activity
 from biasaudit.training.batches import LengthGroupedBatches, list_loader
 from biasaudit.training.optimisation import Optimiser, PretrainedModule

@@ -11,12 +11,12 @@ from torchmetrics import MetricCollection
 from torchmetrics.classification import MulticlassAccuracy, MulticlassF1Score
 from transformers import PreTrainedModel
 
-from biasaudit.models.attention import AttentionLayer, watch_attention
-from biasaudit.models.checkpoint import KEY
-from biasaudit.models.forward import run_model
-from biasaudit.models.hardware import any_length_attention
-from biasaudit.models.tokens import Encoder
-from biasaudit.models.transformer import head_of
+from biasaudit.models.transformer.attention import AttentionLayer, watch_attention
+from biasaudit.models.transformer.checkpoint import KEY
+from biasaudit.models.transformer.classifier import head_of
+from biasaudit.models.transformer.forward import run_model
+from biasaudit.models.transformer.hardware import any_length_attention
+from biasaudit.models.transformer.tokens import Encoder
 from biasaudit.training.mitigations.base import Mitigation, Step
 from biasaudit.training.optimisation import Optimiser, PretrainedModule
 from biasaudit.training.rows import Batch

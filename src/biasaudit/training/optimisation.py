@@ -12,7 +12,7 @@ from transformers import PreTrainedModel, get_linear_schedule_with_warmup
 
 from biasaudit.data.text import stable_hash
 from biasaudit.errors import InputError
-from biasaudit.models.frozen import has_finite_weights
+from biasaudit.models.transformer.frozen import has_finite_weights
 
 _STEPS_BETWEEN_CHECKS = 20
 

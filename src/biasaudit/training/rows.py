@@ -11,8 +11,8 @@ from transformers import PreTrainedModel
 
 from biasaudit.arrays import Floats
 from biasaudit.data.corpus import Example
-from biasaudit.models.forward import run_model
-from biasaudit.models.tokens import Encoder, Pieces
+from biasaudit.models.transformer.forward import run_model
+from biasaudit.models.transformer.tokens import Encoder, Pieces
 
 
 @dataclass(frozen=True)

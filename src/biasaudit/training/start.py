@@ -9,9 +9,9 @@ from transformers import AutoModelForSequenceClassification, PretrainedConfig, P
 from biasaudit.data.labels import is_telling, label_key
 from biasaudit.errors import InputError, listed, require_range
 from biasaudit.models.head import Head
-from biasaudit.models.pretrained import load_config, load_weights
-from biasaudit.models.tokens import padding_id, position_limit
-from biasaudit.models.transformer import head_of
+from biasaudit.models.transformer.classifier import head_of
+from biasaudit.models.transformer.pretrained import load_config, load_weights
+from biasaudit.models.transformer.tokens import padding_id, position_limit
 
 log = logging.getLogger(__name__)
 _NEW_HEAD_SPREAD = 0.02

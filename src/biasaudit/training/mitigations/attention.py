@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from biasaudit.errors import InputError, require_choice, require_range
-from biasaudit.models.attention import AttentionLayer
+from biasaudit.models.transformer.attention import AttentionLayer
 from biasaudit.training.mitigations.base import Material, Mitigation, Step
 from biasaudit.training.rows import Batch
 

@@ -8,8 +8,8 @@ import numpy as np
 from torch import Tensor
 
 from biasaudit.data.corpus import Corpus
-from biasaudit.data.lexicon import Lexicon
-from biasaudit.models.attention import AttentionLayer
+from biasaudit.identity.lexicon import Lexicon
+from biasaudit.models.transformer.attention import AttentionLayer
 from biasaudit.training.rows import Batch, Row
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from torch import Tensor
 
 from biasaudit.data.corpus import Example
-from biasaudit.data.lexicon import ENGLISH
-from biasaudit.data.swaps import swap_identities
-from biasaudit.data.templates import read_templates
 from biasaudit.errors import InputError, require_range
+from biasaudit.identity.lexicon import ENGLISH
+from biasaudit.identity.probes import read_templates
+from biasaudit.identity.swaps import swap_identities
 from biasaudit.training.mitigations.base import Material, Mitigation, Step
 from biasaudit.training.rows import Row
 

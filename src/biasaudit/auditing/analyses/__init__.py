@@ -1,0 +1,1 @@
+"""The analyses of an audit, a file each. Each declares its metrics, and can be called alone."""

@@ -1,0 +1,1 @@
+"""A reader for each public dataset, and the synthetic demo."""

@@ -1,0 +1,1 @@
+"""Writing and scoring ERASER's files of rationales."""

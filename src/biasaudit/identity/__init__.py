@@ -1,0 +1,1 @@
+"""Identity terms and their groups, swaps of one term for another, and probe sentences."""

@@ -1,0 +1,128 @@
+"""Identity terms, and finding them in texts. The English list is model-written."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from biasaudit.data.labels import plain_name, tidy_name
+from biasaudit.data.tables.formats import read_columns
+from biasaudit.data.text import Text, stable_hash
+from biasaudit.errors import InputError, listed
+from biasaudit.files import read_text
+
+ENGLISH = Path(__file__).parent / "languages/en"
+MAX_GROUPS = 1000
+FORMS = ("adjective", "singular", "plural")
+_SEPARATOR = re.compile(r"[,;|\t]")
+# A hashtag's sign and a possessive are no part of the term.
+AFFIXED = re.compile(r"(#?)(.*?)(['’]s)?", re.DOTALL | re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """One way to name a group, in lower case. Swaps stay within a category. A form that it lacks is empty."""
+
+    category: str
+    group: str
+    adjective: str
+    singular: str = ""
+    plural: str = ""
+
+    @property
+    def terms(self) -> list[str]:
+        return [term for term in (self.adjective, self.singular, self.plural) if term]
+
+
+class Mention(NamedTuple):
+    start: int  # in words
+    end: int
+    term: str
+    identity: Identity
+
+
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    identities: tuple[Identity, ...]
+
+    def mentions(self, text: Text) -> list[Mention]:
+        """Whole words in any case. The longest term wins, so "african american" is not also "american"."""
+        keys, found, start = _keys(text), [], 0
+        while start < len(keys):
+            for words, term, identity in self._by_first_word.get(keys[start], ()):
+                if keys[start : start + len(words)] == words:
+                    found.append(Mention(start, start + len(words), term, identity))
+                    start += len(words) - 1
+                    break
+            start += 1
+        return found
+
+    def without(self, terms: Collection[str]) -> "Lexicon":
+        """Less every identity that has one of `terms` in any form, even as part of a longer term."""
+        held = Lexicon(tuple(Identity("", "", term) for term in terms))
+        return Lexicon(tuple(i for i in self.identities if not any(held.mentions(Text.split(t)) for t in i.terms)))
+
+    def fingerprint(self) -> str:
+        return f"{stable_hash(self.identities):016x}"
+
+    @cached_property
+    def _by_first_word(self) -> dict[str, list[tuple[list[str], str, Identity]]]:
+        entries = [
+            (_keys(Text.split(spelling)), term, identity)
+            for identity in self.identities
+            for term in identity.terms
+            for spelling in dict.fromkeys([term, term.replace(" ", "-")])
+        ]
+        index: dict[str, list[tuple[list[str], str, Identity]]] = {}
+        for entry in sorted(entries, key=lambda entry: -len(entry[0])):
+            index.setdefault(entry[0][0], []).append(entry)
+        return index
+
+
+def _keys(text: Text) -> list[str]:
+    return [word.casefold().removeprefix("#").removesuffix("'s").removesuffix("’s") for word in text.words]
+
+
+def read_lexicon(source: str | None = None) -> Lexicon:
+    """A table with a group and a term or its forms in each row, or a text file with a term a line."""
+    path = Path(source).expanduser() if source else ENGLISH / "identities.csv"
+    lines = _lines(path) if path.suffix.lower() == ".txt" else None
+    if lines is not None and not any("group" in plain_name(line) for line in lines[:3]):
+        if several := [line for line in lines if _SEPARATOR.search(line)]:
+            raise InputError(
+                f"{path}: {several[0][:40]!r} holds several terms. Write a term a line, or a table with the headings "
+                "group and term."
+            )
+        identities = [Identity("", term, term) for term in lines]
+    else:
+        identities = []
+        for line, cells in read_columns(path, ["group"], ["category", "term", *FORMS]):
+            row = {name: tidy_name(cell) for name, cell in cells.items()}
+            forms = row["adjective"] or row["term"], row["singular"], row["plural"]
+            if not row["group"] or not any(forms):
+                raise InputError(f"{path}, line {line}: a row needs a group, and a term or one of {listed(FORMS)}.")
+            identities.append(Identity(row["category"], row["group"], *forms))
+    if not identities:
+        raise InputError(f"{path} holds no terms. Check audit.lexicon.")
+    require_few_groups({identity.group for identity in identities}, str(path), "audit.lexicon")
+    return Lexicon(tuple(dict.fromkeys(identities)))
+
+
+def require_few_groups(groups: Collection[str], source: str, setting: str) -> None:
+    if len(groups) > MAX_GROUPS:
+        raise InputError(f"{source} has {len(groups):,} groups, and the limit is {MAX_GROUPS:,}. Check {setting}.")
+
+
+def read_terms(source: str | Sequence[str] | None) -> list[str]:
+    """Reads a list, or a file of terms separated by line breaks, commas, semicolons, tabs or bars."""
+    entries = _lines(Path(source).expanduser()) if isinstance(source, str) else source or []
+    terms = (tidy_name(term).strip("\"'[] ") for entry in entries for term in _SEPARATOR.split(str(entry)))
+    return list(dict.fromkeys(filter(None, terms)))
+
+
+def _lines(path: Path) -> list[str]:
+    """Tidied, less empty ones, and less the separators with which a spreadsheet pads them."""
+    lines = (tidy_name(line.strip(",;|\t ").replace("\t", ",")).strip('"') for line in read_text(path).splitlines())
+    return list(filter(None, lines))

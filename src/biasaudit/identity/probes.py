@@ -1,0 +1,56 @@
+"""Sentences made by putting identity terms into templates. The English templates are model-written and -labelled."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from biasaudit.data.corpus import UNSPLIT, Corpus, Example
+from biasaudit.data.labels import infer_positive_labels, is_harmless
+from biasaudit.data.tables.formats import read_columns
+from biasaudit.data.text import Text
+from biasaudit.errors import InputError, listed
+from biasaudit.identity.lexicon import ENGLISH, Identity, Lexicon
+from biasaudit.identity.swaps import article
+
+_SLOT = re.compile(r"\{\s*(\w*)\s*\}")
+SLOTS = ("people", "person", "term")
+MAX_PROBES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Template:
+    pattern: str
+    toxic: bool
+
+    def fill(self, identity: Identity) -> Text:
+        term = identity.adjective or identity.singular or identity.plural
+        person = identity.singular or f"{term} person"
+        fillers = {"people": identity.plural or f"{term} people", "person": f"{article(person)} {person}", "term": term}
+        return Text.split(_SLOT.sub(lambda slot: fillers[slot[1].lower()], self.pattern))
+
+
+def read_templates(path: Path) -> list[Template]:
+    templates = []
+    for line, row in read_columns(path, ["template", "label"]):
+        slots, label = {slot.lower() for slot in _SLOT.findall(row["template"])}, row["label"]
+        if not slots or not slots <= set(SLOTS):
+            raise InputError(f"{path}, line {line}: a template needs a slot in braces, one of {listed(SLOTS)}.")
+        toxic = bool(infer_positive_labels([label], "label"))
+        if not toxic and not is_harmless(label) and label.strip().lower() not in {"0", "no", "false"}:
+            raise InputError(f"{path}, line {line}: cannot tell if {label!r} is toxic. Write toxic or normal.")
+        templates.append(Template(row["template"].strip(), toxic))
+    return templates
+
+
+def make_probes(lexicon: Lexicon, path: str | Path | None = None) -> Corpus:
+    """Every template with every identity, so that groups differ in nothing but their terms."""
+    templates = read_templates(Path(path).expanduser() if path else ENGLISH / "probes.csv")
+    if len(templates) * len(lexicon.identities) > MAX_PROBES:
+        raise InputError(f"Templates times identities come to more than {MAX_PROBES:,} probes. Shorten either list.")
+    examples = [
+        Example(f"probe-{row}-{place}", template.fill(who), "toxic" if template.toxic else "normal", (who.group,))
+        for row, template in enumerate(templates, 1)
+        for place, who in enumerate(lexicon.identities, 1)
+    ]
+    note = "The probes are synthetic sentences from templates. They show how the model treats terms, not real posts."
+    return Corpus("probes", {UNSPLIT: examples}, ("normal", "toxic"), ("toxic",), (note,))

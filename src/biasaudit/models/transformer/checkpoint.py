@@ -1,0 +1,105 @@
+"""Our part of a Lightning checkpoint: all that is needed to rebuild the classifier with no network."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer
+from transformers import (
+    AutoConfig,
+    AutoModelForSequenceClassification,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+    PreTrainedTokenizerFast,
+)
+
+from biasaudit.errors import InputError, first_line
+from biasaudit.files import refuse_lfs_pointer
+from biasaudit.models.transformer.pretrained import without_kernels
+
+KEY = "biasaudit"
+FORMAT_VERSION = 2
+
+
+def describe(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, run: dict[str, Any]) -> dict[str, Any]:
+    """Plain values only, so that the checkpoint loads weights-only. `run` holds the settings of the training run."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "config": model.config.to_json_string(use_diff=False),
+        "tokenizer": tokenizer.backend_tokenizer.to_str(),
+        "special_tokens": {role: str(token) for role, token in tokenizer.special_tokens_map.items()},
+        "max_length": int(tokenizer.model_max_length),
+        "truncation_side": tokenizer.truncation_side,
+        "input_names": list(tokenizer.model_input_names),
+        "run": json.loads(json.dumps(run)),
+    }
+
+
+def is_rule_file(source: str | Path) -> bool:
+    return Path(source).suffix.lower() in {".json", ".tsv"} and not Path(source).expanduser().is_dir()
+
+
+def find_checkpoint(source: str | Path) -> Path | None:
+    """The checkpoint that a path means, a run folder meaning its best; None for anything else."""
+    path = Path(source).expanduser()
+    if path.is_file() and not is_rule_file(path):
+        return path
+    if path.suffix == ".ckpt" and not path.is_dir():
+        raise InputError(f"There is no checkpoint {path}. Check the path.")
+    return next((best for best in (path / "checkpoints/best.ckpt", path / "best.ckpt") if best.is_file()), None)
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    refuse_lfs_pointer(path)
+    try:
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except Exception as error:  # Damage surfaces as almost any type.
+        raise InputError(
+            f"{path} is damaged, or is not a checkpoint of plain weights. Copy it again, or use the model/ folder."
+        ) from error
+    if not isinstance(checkpoint, dict) or not isinstance(checkpoint.get(KEY), dict):
+        raise InputError(
+            f"{path} was not written by biasaudit. Save the model with save_pretrained and use that folder."
+        )
+    if checkpoint[KEY].get("format_version") == 1:
+        _upgrade_from_version_1(checkpoint)
+    if checkpoint[KEY].get("format_version") != FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer biasaudit. Upgrade biasaudit to open it.")
+    return checkpoint
+
+
+def _upgrade_from_version_1(checkpoint: dict[str, Any]) -> None:
+    """Adds the settings under which today's code gives the tokens, rows, splits and labels that the model saw."""
+    record = checkpoint[KEY]
+    record |= {"format_version": 2, "truncation_side": "right", "input_names": ["input_ids", "attention_mask"]}
+    run = record.get("run", {})
+    data = run.get("data", {})
+    data |= {"split_version": 1, "ignore_labels": []}
+    if data.get("name") == "table" and data.get("target") is None and data.get("positive_labels") is None:
+        data["positive_labels"] = run.get("positive_labels")
+    if run.get("mitigation", {}).get("attention_entropy", {}).get("published"):
+        run["mitigation"]["ear"] = run["mitigation"].pop("attention_entropy")
+    for state in checkpoint.get("callbacks", {}).values():
+        if state.get("monitor") and "best_model_score" in state:
+            score = state["best_model_score"]
+            record["best_score"] = float(score) if score is not None and score.isfinite() else None
+
+
+def rebuild(path: Path) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    checkpoint = read_checkpoint(path)
+    record = checkpoint[KEY]
+    try:
+        config = without_kernels(AutoConfig.for_model(**json.loads(record["config"])))
+        model = AutoModelForSequenceClassification.from_config(config, dtype=torch.float32, trust_remote_code=False)
+        model.load_state_dict({key.removeprefix("model."): value for key, value in checkpoint["state_dict"].items()})
+        tokenizer = PreTrainedTokenizerFast(
+            tokenizer_object=Tokenizer.from_str(record["tokenizer"]),
+            model_max_length=record["max_length"],
+            truncation_side=record["truncation_side"],
+            model_input_names=record["input_names"],
+            **{role: token for role, token in record["special_tokens"].items() if role.endswith("_token")},
+        )
+    except Exception as error:
+        raise InputError(f"{path} is damaged ({first_line(error)}). Use the run's model/ folder.") from error
+    return model, tokenizer

@@ -1,0 +1,230 @@
+"""A Hugging Face model as a classifier."""
+
+import copy
+import hashlib
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from biasaudit.arrays import Bools, Floats
+from biasaudit.data.labels import infer_positive_labels, is_harm, is_harmless, plain_name
+from biasaudit.data.text import Span, Text
+from biasaudit.errors import InputError, listed, require_choice
+from biasaudit.models.classifier import Classifier, split_like
+from biasaudit.models.head import Head
+from biasaudit.models.transformer.attention import AttentionLayer, count_attention_layers, watch_attention
+from biasaudit.models.transformer.blocks import Block, blocks_keeping, blocks_of, distinct, fill_batches
+from biasaudit.models.transformer.forward import run_model
+from biasaudit.models.transformer.frozen import FrozenModel, has_finite_weights, to_array
+from biasaudit.models.transformer.hardware import has_native_bfloat16
+from biasaudit.models.transformer.packed import PackedEncoder, can_pack
+from biasaudit.progress import track
+
+# In a sequence of ids, a padding token that attention may not see.
+HIDDEN = -1
+
+
+class TransformerClassifier(FrozenModel, Classifier):
+    """Works on its own copy of the model, so it can never disturb training."""
+
+    default_explainers = (
+        *("attention", "effective_attention", "attention_norm", "hta", "deep_shap"),
+        *Classifier.default_explainers,
+    )
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        name: str | None = None,
+        multi_label: bool | None = None,
+    ) -> None:
+        self.name = name or model.name_or_path or type(model).__name__
+        self.head = head_of(model.config, multi_label)
+        if not has_finite_weights(model):
+            raise InputError(f"The weights of {self.name} are not finite. If training diverged, lower optimizer.lr.")
+        # Tensors made in inference mode, as in Lightning's test loop, cannot take part in a backward pass.
+        with torch.inference_mode(False):
+            super().__init__(copy.deepcopy(model), tokenizer)
+        if getattr(self.model.config, "pad_token_id", None) is None:
+            # A decoder with no padding id refuses batches. Ours are unpadded, so one that never occurs will do.
+            self.model.config.pad_token_id = -1
+        self._packed_encoders: dict[torch.dtype, PackedEncoder] = {}
+
+    @cached_property
+    def follows_embeddings(self) -> bool:
+        """Whether a text's embeddings alone decide its logits, on a probe. The gradient explainers rely on it."""
+        before, after = self.encoder.frame
+        pieces = self.encoder.bare_ids(["they are so kind"])[0]
+        ids = self.tensor([[*before, *pieces, *after], [*before, *pieces[::-1], *after]])
+        with self.running():
+            exchanged = self.run_embeddings(ids, self.embed(ids.flip(0)))
+            return torch.allclose(exchanged, self._forward(ids.flip(0), False), 1e-3, 1e-4)
+
+    @cached_property
+    def attention_layers(self) -> int:
+        """0 where the architecture has no attention maps that we can read."""
+        with self.running():
+            return count_attention_layers(self.model, self.tensor(self.encoder.ids(["a b c"])))
+
+    @cached_property
+    def packs(self) -> bool:
+        """Whether the fast path knows the architecture, and gives the stock model's logits on a probe."""
+        if not can_pack(self.model):
+            return False
+        ids = self.tensor(self.encoder.ids(["a b c"]))
+        with self.running():
+            return torch.allclose(self._packed(False)([(ids, None)]), self._forward(ids, False), 1e-3, 1e-4)
+
+    def run_ids(self, sequences: Sequence[Sequence[int]], *, rough: bool = False) -> Floats:
+        """Logits [sequences, labels]."""
+        return self._run_blocks(blocks_of(sequences), len(sequences), rough)
+
+    def variant_logits(
+        self, texts: Sequence[Text], keep: Sequence[Bools], *, rough: bool = False, removal: str = "delete"
+    ) -> list[Floats]:
+        # Where words are tokenised one by one, a variant is a choice of the text's ids, and needs no string.
+        separable = self.encoder.word_ids(texts) if removal == "delete" else [None] * len(texts)
+        others = [row for row, found in enumerate(separable) if found is None]
+        slow = super().variant_logits(
+            [texts[r] for r in others], [keep[r] for r in others], rough=rough, removal=removal
+        )
+        blocks, quick, count = list[Block](), [], 0
+        for found, masks in zip(separable, keep, strict=True):
+            if found is not None:
+                ids, words = found
+                blocks += blocks_keeping(ids, np.pad(masks, [(0, 0), (0, 1)], constant_values=True)[:, words], count)
+                quick.append(masks)
+                count += len(masks)
+        results = iter(split_like(self._run_blocks(blocks, count, rough), quick)), iter(slow)
+        return [next(results[found is None]) for found in separable]
+
+    def placeholder(self, removal: str) -> str:
+        token = self.tokenizer.mask_token if removal == "mask" else self.tokenizer.unk_token
+        if token is None:
+            raise InputError(f"The tokenizer of {self.name} has no {removal} token. Set audit.removal=delete.")
+        return str(token)
+
+    def run_watched(self, ids: Tensor, observe: Callable[[AttentionLayer], None]) -> Floats:
+        """Logits [rows, labels] of one batch, showing `observe` each layer's attention."""
+        with self.running(), watch_attention(self.model, observe):
+            return to_array(self._forward(ids, bool((ids == HIDDEN).any())))
+
+    def embed(self, ids: Tensor) -> Tensor:
+        """Word embeddings [rows, tokens, width], before positions are added."""
+        with self.running():
+            embeddings: Tensor = self.model.get_input_embeddings()(ids)
+        return embeddings
+
+    def run_embeddings(self, ids: Tensor, embeddings: Tensor, seen: Tensor | None = None) -> Tensor:
+        """Logits with `embeddings` for the word embeddings. Call it within `running(gradients=True)`."""
+        return run_model(self.model, self.encoder, ids, seen, embeddings)
+
+    def occluded_logits(self, texts: Sequence[Text], phrases: Sequence[Span], *, rough: bool = False) -> Floats:
+        sequences = []
+        for pieces, (start, end) in zip(self.encoder.pieces(texts), phrases, strict=True):
+            first, last = pieces.word_range()
+            sequences.append(np.where((first < end) & (last > start) & ~pieces.special, HIDDEN, pieces.ids).tolist())
+        return self.run_ids(sequences, rough=rough)
+
+    def visible(self, texts: Sequence[Text]) -> list[Text]:
+        # An ASCII character is at most one token, and a space may be put before it; short texts need no tokenising.
+        long = [t for t in texts if not t.string.isascii() or len(t.string) + len(t.spans) + 4 > self.encoder.limit]
+        cut = {id(text): pieces.visible() for text, pieces in zip(long, self.encoder.each_pieces(long), strict=True)}
+        return [cut.get(id(text), text) for text in texts]
+
+    def visible_words(self, text: Text, visible: Text) -> slice:
+        if self.encoder.cuts_at_start:
+            return slice(len(text.spans) - len(visible.spans), len(text.spans))
+        return super().visible_words(text, visible)
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for _, tensor in sorted(self.model.state_dict().items()):
+            digest.update(tensor.cpu().contiguous().numpy().data)
+        return digest.hexdigest()
+
+    def _run_blocks(self, blocks: Sequence[Block], texts: int, rough: bool) -> Floats:
+        merged, places = distinct(blocks, texts)
+        outputs = []
+        for batch in track(fill_batches(merged, self.batch_tokens), "batch"):
+            parts = [(self.tensor(ids), bool((ids == HIDDEN).any())) for ids in batch]
+            if self.packs:
+                with self.running(intercepted=False):
+                    outputs.append(self._packed(rough)([self._unhidden(*part) for part in parts]))
+            else:
+                with self.running(rough=rough):
+                    outputs += [self._forward(*part) for part in parts]
+        # One transfer at the end, so that a GPU never waits for Python.
+        return to_array(torch.cat(outputs))[places] if outputs else np.empty((0, len(self.labels)))
+
+    def _packed(self, rough: bool) -> PackedEncoder:
+        dtype = torch.bfloat16 if rough and has_native_bfloat16(self.device) else torch.float32
+        if dtype not in self._packed_encoders:
+            self._packed_encoders[dtype] = PackedEncoder(self.model, dtype, self.layouts)
+        return self._packed_encoders[dtype]
+
+    def _unhidden(self, ids: Tensor, masked: bool) -> tuple[Tensor, Tensor | None]:
+        return (ids.where(ids != HIDDEN, self.encoder.pad_id), ids != HIDDEN) if masked else (ids, None)
+
+    def _forward(self, ids: Tensor, masked: bool) -> Tensor:
+        return run_model(self.model, self.encoder, *self._unhidden(ids, masked))
+
+    def _logits(self, texts: list[str], rough: bool) -> Floats:
+        return self.run_ids(self.encoder.ids(texts), rough=rough)
+
+
+def head_of(config: PretrainedConfig, multi_label: bool | None = None) -> Head:
+    """What the outputs mean. `multi_label` overrules the config's problem type."""
+    require_choice("model.multi_label", multi_label, [True, False, None])
+    names: dict[Any, str] = config.id2label or {}
+    labels = tuple(str(names[output]) for output in range(len(names)))
+    if config.problem_type == "regression":
+        raise InputError("This is a regression model: its output is no probability. Audit a classifier.")
+    only_harms = sum(map(is_harm, labels)) > 1 and not any(map(is_harmless, labels))
+    if multi_label is None and config.problem_type is None and only_harms:
+        raise InputError(
+            f"None of the model's labels is harmless ({listed(labels, 6)}), and its config has no problem_type.\n"
+            "If each label is scored by itself, set model.multi_label=true, or in Python multi_label=True. "
+            "If the scores should sum to 1, set it to false."
+        )
+    if multi_label is None:
+        multi_label = config.problem_type == "multi_label_classification"
+    multi_label = multi_label or len(labels) == 1
+    if hasattr(config, "positive_labels"):
+        return Head(labels, (), multi_label).with_positive(config.positive_labels)
+    if multi_label:
+        return Head(labels, tuple(label for label in labels if plain_name(label) in {"toxic", "toxicity"})[:1], True)
+    positive = infer_positive_labels(labels)
+    return Head(labels, positive if len(positive) < len(labels) else ())
+
+
+def require_transformer(classifier: Classifier, purpose: str) -> TransformerClassifier:
+    if not isinstance(classifier, TransformerClassifier):
+        raise InputError(f"{purpose} needs a Hugging Face model, and {classifier.name} is not one. Use kernel_shap.")
+    return classifier
+
+
+def require_gradients(classifier: Classifier, purpose: str) -> TransformerClassifier:
+    transformer = require_transformer(classifier, purpose)
+    if not transformer.follows_embeddings:
+        raise InputError(
+            f"{purpose} needs gradients by word, and {type(transformer.model).__name__} reads its words in a way that "
+            "gives none. Use kernel_shap."
+        )
+    return transformer
+
+
+def require_attention(classifier: Classifier, purpose: str) -> TransformerClassifier:
+    transformer = require_transformer(classifier, purpose)
+    if not transformer.attention_layers:
+        raise InputError(
+            f"{purpose} needs an encoder's full attention maps, which {type(transformer.model).__name__} does not "
+            "form. Leave it out, as in audit.explainers=[occlusion,kernel_shap]."
+        )
+    return transformer

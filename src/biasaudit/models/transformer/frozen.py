@@ -1,0 +1,77 @@
+"""A Hugging Face model that is only run, never trained. Texts of equal length run together, so none is padded."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
+
+from biasaudit.arrays import Floats, Ints
+from biasaudit.models.transformer.blocks import blocks_of
+from biasaudit.models.transformer.hardware import Layouts, any_length_attention, fast_linears
+from biasaudit.models.transformer.tokens import Encoder
+from biasaudit.progress import track
+
+# On a CPU, larger batches leave the cache and run slower.
+CPU_BATCH_TOKENS = 1024
+GPU_BATCH_TOKENS = 16_384
+
+
+class FrozenModel:
+    """Takes `model` for its own, and puts it in float32 and evaluation mode."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+        self.model = model.float().eval().requires_grad_(False)
+        # Kernels from the Hub hide the operations that we watch and have rules for.
+        self.model.reset_kernels()
+        if self.device.type == "mps":  # It has no float64.
+            self.model.cpu()
+        self.tokenizer = tokenizer
+        self.encoder = Encoder(tokenizer, model)
+        self.layouts: Layouts = {}
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device(self.model.device)
+
+    @property
+    def batch_tokens(self) -> int:
+        return CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
+
+    @contextmanager
+    def running(self, *, gradients: bool = False, rough: bool = False, intercepted: bool = True) -> Iterator[None]:
+        """Sets precision and autograd for calls to the model, whatever the caller's are, and speeds up its layers."""
+        with (
+            torch.inference_mode(False),
+            torch.set_grad_enabled(gradients),
+            torch.autocast(self.device.type, enabled=False),
+            any_length_attention(),
+            fast_linears(self.device, rough, self.layouts) if intercepted else nullcontext(),
+        ):
+            yield
+
+    def tensor(self, rows: Sequence[Sequence[int]] | Ints) -> Tensor:
+        with torch.inference_mode(False):
+            return torch.from_numpy(np.array(rows)).to(self.device, non_blocking=True)
+
+    def batches(self, sequences: Sequence[Sequence[int]], share: float = 1) -> Iterator[tuple[list[int], Tensor]]:
+        """Row numbers and their ids [rows, tokens]. `share` shrinks the batches of work that needs more memory."""
+        budget = int(share * self.batch_tokens)
+        plan = [
+            (rows[part].tolist(), ids[part])
+            for rows, ids in blocks_of(sequences)
+            for part in np.array_split(np.arange(len(rows)), -(-len(rows) // max(1, budget // ids.shape[1])))
+        ]
+        for rows, ids in track(plan, "batch"):
+            yield rows, self.tensor(ids)
+
+
+def to_array(tensor: Tensor) -> Floats:
+    return tensor.detach().cpu().double().numpy()
+
+
+@torch.no_grad()
+def has_finite_weights(model: torch.nn.Module) -> bool:
+    return bool(torch.stack([weight.sum(dtype=torch.float32) for weight in model.parameters()]).isfinite().all())
