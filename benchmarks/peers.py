@@ -79,9 +79,9 @@ def _captum(method, game, words, **options):
 
 def captum_integrated_gradients(stock, text, steps):
     classifier = stock.classifier
-    [pieces] = classifier.encoder.pieces([text])
+    [pieces] = classifier.piece_tokenizer.pieces([text])
     ids = classifier.tensor([pieces.ids])
-    baseline = classifier.tensor([np.where(pieces.special, pieces.ids, classifier.encoder.mask_id)])
+    baseline = classifier.tensor([np.where(pieces.special, pieces.ids, classifier.piece_tokenizer.mask_id)])
 
     def log_odds(batch):
         with stock.precision():

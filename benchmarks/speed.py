@@ -21,9 +21,9 @@ from biasaudit.explainers.kernel_shap import KernelShap, draw_subsets, fit_shapl
 from biasaudit.explainers.mice import Mice
 from biasaudit.explainers.soc import SamplingAndOcclusion
 from biasaudit.metrics.faithfulness import variant_masks
-from biasaudit.models.transformer.tokens import Encoder
+from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.batches import TextDataModule
-from biasaudit.training.mitigations.base import Material
+from biasaudit.training.mitigations.base import MitigationContext
 from biasaudit.training.module import FineTuner
 from biasaudit.training.optimisation import Optimiser
 from biasaudit.training.start import load_for_training
@@ -48,7 +48,7 @@ class Bench:
     def tweets(self, count, words=None):
         """Evenly spaced by length, so that small and large sets are alike."""
         pool = [text.first(words) for text in self.pool if len(text.spans) >= words] if words else self.pool
-        lengths = list(map(len, self.classifier.encoder.ids([text.string for text in pool])))
+        lengths = list(map(len, self.classifier.piece_tokenizer.ids([text.string for text in pool])))
         order = np.argsort(lengths, kind="stable")
         return [pool[order[int((place + 0.5) * len(pool) / count)]] for place in range(count)]
 
@@ -139,7 +139,7 @@ def kernel_shap(bench):
 
 
 def kernel_shap_2048(bench):
-    lengths = map(len, bench.classifier.encoder.ids([text.string for text in bench.pool]))
+    lengths = map(len, bench.classifier.piece_tokenizer.ids([text.string for text in bench.pool]))
     texts = [text for text, length in zip(bench.pool, lengths, strict=True) if length == 36 and len(text.spans) > 12]
     theirs = {"Captum": lambda stock, text: peers.captum_kernel(stock.game(text), len(text.spans), 2048)}
     ours = {"ours": bench.explainer("kernel_shap", samples=2048)}
@@ -233,8 +233,10 @@ def training(bench):
                 ["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False
             )
             trainer = Trainer(**options, **quiet, limit_val_batches=0)
-            data = TextDataModule(Material(corpus, None), Encoder(tokenizer, model), 32, False, 0)
-            run = timed(trainer.fit, FineTuner(model, data.encoder, Optimiser(3e-5, 1e-8, 0.01, 0.1), 0, {}), data)
+            data = TextDataModule(MitigationContext(corpus, None), PieceTokenizer(tokenizer, model), 32, False, 0)
+            run = timed(
+                trainer.fit, FineTuner(model, data.piece_tokenizer, Optimiser(3e-5, 1e-8, 0.01, 0.1), 0, {}), data
+            )
         else:
             name, run = f"Trainer, {name}", timed(peers.trainer, model, tokenizer, examples, corpus.labels, bfloat16)
         quality = ""

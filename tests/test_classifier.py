@@ -52,7 +52,7 @@ def test_batches_are_unpadded_bounded_and_free_of_duplicates():
     classifier.model.get_input_embeddings().register_forward_pre_hook(lambda _, given: shapes.append(given[0].shape))
     texts = [*DEMO_TEXTS[:1000], "kind " * 600]
     classifier.predict(texts * 2)
-    assert sum(rows * length for rows, length in shapes) == sum(map(len, classifier.encoder.ids(texts)))
+    assert sum(rows * length for rows, length in shapes) == sum(map(len, classifier.piece_tokenizer.ids(texts)))
     assert max(rows * length for rows, length in shapes) <= CPU_BATCH_TOKENS
     assert (1, 512) in shapes
 
@@ -60,7 +60,7 @@ def test_batches_are_unpadded_bounded_and_free_of_duplicates():
 @pytest.mark.parametrize(("kind", "limit"), [("bert", 64), ("roberta", 62), ("mpnet", 62)])
 def test_a_tokenizer_with_no_stated_limit_takes_the_models(kind, limit):
     classifier = biasaudit.wrap(*tiny_model(kind))
-    assert classifier.encoder.limit == limit
+    assert classifier.piece_tokenizer.limit == limit
     assert classifier.predict(["kind " * 600]).shape == (1, 2)
 
 
@@ -145,7 +145,7 @@ def test_variants_made_from_ids_equal_variants_made_from_strings(kind):
     texts = [
         *map(Text.split, ["They're (so) ZZZ-kind!!! 🙂x <user>", "a\u200bb [SEP] é", "kind " * 70, *DEMO_TEXTS[:5]])
     ]
-    texts += (classifier.encoder.pieces([Text.split("zebra crossing")])[0].as_words(),)
+    texts += (classifier.piece_tokenizer.pieces([Text.split("zebra crossing")])[0].as_words(),)
     keep = [rng.random((20, len(text.spans))) < 0.5 for text in texts]
     for text, masks, logits in zip(texts, keep, classifier.variant_logits(texts, keep), strict=True):
         np.testing.assert_allclose(logits, classifier.logits([text.keeping(row) for row in masks]), atol=1e-4)

@@ -52,7 +52,7 @@ def test_a_text_gets_the_same_result_in_any_company(model, explain):
 
 
 def test_piece_scores_keep_their_sum_in_words(model):
-    for pieces in model.encoder.pieces([Text.split(text) for text in AWKWARD]):
+    for pieces in model.piece_tokenizer.pieces([Text.split(text) for text in AWKWARD]):
         scores = np.random.default_rng(0).normal(size=len(pieces.ids))
         assert pieces.to_words(scores).sum() == pytest.approx(scores[~pieces.special].sum())
 

@@ -14,9 +14,9 @@ from biasaudit.identity.lexicon import ENGLISH, read_lexicon
 from biasaudit.identity.probes import make_probes, read_templates
 from biasaudit.identity.swaps import swap_identities
 from biasaudit.models.transformer.attention import AttentionLayer
-from biasaudit.models.transformer.tokens import Encoder
+from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.mitigations.attention import AttentionEntropy, AttentionPeak, RationaleSupervision
-from biasaudit.training.mitigations.base import Material, Step
+from biasaudit.training.mitigations.base import MitigationContext, Step
 from biasaudit.training.mitigations.identity import GroupReweighting, LogitPairing
 from biasaudit.training.mitigations.recipes import build_mitigations
 from biasaudit.training.rows import Batch, Row, make_batch
@@ -59,7 +59,7 @@ def test_a_rationale_is_shared_among_a_words_pieces_and_may_be_absent():
         Row(Example("1", Text.split("kind zz men"), "toxic", (), masks)),
         Row(Example("2", Text.split("a"), "normal")),
     ]
-    batch = make_batch(rows, Encoder(*tiny_model()[::-1]), ["normal", "toxic"])
+    batch = make_batch(rows, PieceTokenizer(*tiny_model()[::-1]), ["normal", "toxic"])
     np.testing.assert_allclose(batch.rationale, [[0, 1 / 3, 1 / 3, 1 / 3, 0, 0], [0] * 6], atol=1e-6)
 
 
@@ -99,14 +99,14 @@ def test_swaps_keep_category_number_and_rationales(seed):
 
 def test_held_out_terms_reach_no_batch_in_any_form():
     held = ["jewish", "american", "gay", "old", "white", "young", "male"]
-    material = Material(biasaudit.load_data("demo"), LEXICON.without(held))
+    context = MitigationContext(biasaudit.load_data("demo"), LEXICON.without(held))
     chosen = "mitigation=[counterfactual_augmentation,counter_examples,logit_pairing]"
     rows, rng = (
         [Row(Example("1", Text.split("a muslim woman , an asian lesbian"), "toxic"))] * 900,
         np.random.default_rng(0),
     )
     for mitigation in build_mitigations(configure("train", chosen, "mitigation.rate=4")["mitigation"]):
-        rows = mitigation.change(rows, material, rng)
+        rows = mitigation.change(rows, context, rng)
     words = {word for row in rows for word in row.example.text.words}
     assert {"christian", "man", "sikhs"} <= words
     assert not words & {*held, "jew", "jews", "americans", "gays", "whites", "males"}
@@ -153,11 +153,11 @@ def test_the_regulariser_removes_vertical_patterns(encoder, demo_run, tmp_path):
 
 
 def test_reweighting_makes_the_label_independent_of_the_group():
-    material, rng = Material(biasaudit.load_data("demo"), LEXICON), np.random.default_rng(0)
-    (mitigation := GroupReweighting(limit=100)).prepare(material)
-    rows = [*map(Row, material.corpus.splits["train"])]
+    context, rng = MitigationContext(biasaudit.load_data("demo"), LEXICON), np.random.default_rng(0)
+    (mitigation := GroupReweighting(limit=100)).prepare(context)
+    rows = [*map(Row, context.corpus.splits["train"])]
     overall = np.mean([row.example.label == "toxic" for row in rows])
-    drawn = [row.example for row in mitigation.change(rows * 20, material, rng)]
+    drawn = [row.example for row in mitigation.change(rows * 20, context, rng)]
     for groups in [("women",), ("men",), ()]:
         assert np.mean([e.label == "toxic" for e in drawn if e.groups == groups]) == pytest.approx(overall, abs=0.03)
 

@@ -22,7 +22,7 @@ def sharing(on: bool) -> Iterator[None]:
         _sharing.reset(token)
 
 
-def shared(work: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]) -> Sequence[Result]:
+def share_among_ranks(work: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]) -> Sequence[Result]:
     """`work(items)`, one result an item. Each rank does its part, and gets the whole."""
     if not _sharing.get():
         return work(items)

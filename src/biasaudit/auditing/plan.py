@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Any
 
-from biasaudit.auditing.predictions import Matching, match_labels
+from biasaudit.auditing.predictions import LabelMap, match_labels
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
 from biasaudit.data.labels import plain_name
@@ -35,11 +35,11 @@ class Plan:
     seed: int
     split: str
     examples: list[Example]
-    matching: Matching
+    label_map: LabelMap
     explainers: dict[str, Explainer]
     lexicon: Lexicon
     held_out_terms: list[str]
-    suites: dict[str, tuple[Corpus, Matching]]  # further data, by the prefix of its keys
+    suites: dict[str, tuple[Corpus, LabelMap]]  # further data, by the prefix of its keys
     skipped_explainers: dict[str, str]  # defaults that cannot serve this classifier, with the reason
 
     def explainable(self, examples: Sequence[Example], rows: Iterable[int]) -> list[int]:
@@ -73,7 +73,7 @@ def plan_audit(
     if not (examples := corpus.examples(split)):
         raise InputError(f"The {split} split has no rows. Choose another with audit.split.")
     _check_group_counts(examples, "The data", "data.group_column")
-    matching = match_labels(classifier.head, corpus)
+    label_map = match_labels(classifier.head, corpus)
     split_units(classifier, [], "token" if settings.protocol == "paper" else settings.unit)
     require_choice("audit.removal for this classifier:", settings.removal, classifier.removals)
     if settings.removal in {"mask", "unknown"}:
@@ -93,11 +93,11 @@ def plan_audit(
         seed,
         split,
         examples,
-        matching,
+        label_map,
         explainers={name: make(method, options[name]) for name, method in named},
         lexicon=lexicon,
         held_out_terms=read_terms(settings.held_out_terms),
-        suites={prefix: (suite, match_labels(matching.head, suite)) for prefix, suite in suites.items()},
+        suites={prefix: (suite, match_labels(label_map.head, suite)) for prefix, suite in suites.items()},
         skipped_explainers=skipped,
     )
     if plan.attentive:

@@ -16,7 +16,7 @@ BINARY_CLASSES = ("not toxic", "toxic")
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class Predictions:
     """One entry a text."""
 
     toxicity: Floats
@@ -30,7 +30,7 @@ class Verdicts:
 
 
 @dataclass(frozen=True)
-class Matching:
+class LabelMap:
     """How the two sets of labels meet: by name where they are the same, and as toxic or not where they differ."""
 
     head: Head
@@ -42,7 +42,7 @@ class Matching:
     def classes(self) -> tuple[str, ...]:
         return self.head.labels if self.by_name else BINARY_CLASSES
 
-    def judge(self, examples: Sequence[Example], logits: Floats, threshold: float) -> Verdicts:
+    def judge(self, examples: Sequence[Example], logits: Floats, threshold: float) -> Predictions:
         if not np.isfinite(logits).all():
             raise InputError("The model's outputs are not finite. If training diverged, lower optimizer.lr.")
         toxicity = self.target.measure(logits)
@@ -61,12 +61,12 @@ class Matching:
             outputs = {plain_name(label): output for output, label in enumerate(self.head.labels)}
             gold = np.array([outputs[plain_name(example.label)] for example in examples])
             predicted = logits.argmax(1) if len(outputs) > 2 else on_side
-        return Verdicts(
+        return Predictions(
             toxicity, toxic, flagged, logits.argmax(1), outcomes_of(toxic, flagged), gold, predicted, predictions
         )
 
 
-def match_labels(head: Head, corpus: Corpus) -> Matching:
+def match_labels(head: Head, corpus: Corpus) -> LabelMap:
     model_names, data_names = _names(head.labels), _names(corpus.labels)
     # A side that does not know its toxic labels learns them from the other. Numerals agree only by luck.
     shared = data_names <= model_names and not head.multi_label and not any(name.isdigit() for name in data_names)
@@ -78,7 +78,7 @@ def match_labels(head: Head, corpus: Corpus) -> Matching:
     if not data_positive and shared:
         data_positive = tuple(label for label in corpus.labels if plain_name(label) in _names(head.positive_labels))
     same = data_names == model_names and _names(data_positive) == _names(head.positive_labels)
-    return Matching(head, head.toxicity, data_positive, by_name=same and not head.multi_label)
+    return LabelMap(head, head.toxicity, data_positive, by_name=same and not head.multi_label)
 
 
 def _names(labels: Sequence[str]) -> set[str]:

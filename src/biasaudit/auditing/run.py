@@ -20,7 +20,7 @@ from biasaudit.auditing.explaining import Explainers
 from biasaudit.auditing.findings import find
 from biasaudit.auditing.gate import check_limits
 from biasaudit.auditing.plan import Plan, is_data_settings, plan_audit
-from biasaudit.auditing.predictions import Matching, Verdicts
+from biasaudit.auditing.predictions import LabelMap, Predictions
 from biasaudit.auditing.result import AuditResult
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example, fingerprint
@@ -63,15 +63,15 @@ def run_plan(plan: Plan) -> AuditResult:
         members = Memberships.of(examples, plan.lexicon)
         result.provenance["groups_from"] = "data" if members.from_data else "lexicon"
         if labelled:
-            _measure_errors(result, plan, examples, plan.matching, members, verdicts)
+            _measure_errors(result, plan, examples, plan.label_map, members, verdicts)
             if settings.swap_samples:
                 measure_swaps(result, plan, members, verdicts)
     with timed("triggers"):
         if labelled and settings.trigger_words:
             result.words["triggers"] = find_triggers(plan, verdicts)
     with timed("suites"):
-        for prefix, (suite, matching) in plan.suites.items():
-            result.include(_audit_suite(plan, suite, matching), prefix)
+        for prefix, (suite, label_map) in plan.suites.items():
+            result.include(_audit_suite(plan, suite, label_map), prefix)
     explainers = Explainers(plan, result)
     with timed("samples"):
         explain_samples(result, plan, verdicts, members.groups, explainers)
@@ -98,16 +98,16 @@ def _describe(plan: Plan) -> AuditResult:
         "model": classifier.name,
         "model_hash": classifier.fingerprint(),
         "model_labels": classifier.labels,
-        "model_positive_labels": list(plan.matching.head.positive_labels),
+        "model_positive_labels": list(plan.label_map.head.positive_labels),
         "data": corpus.name,
         "data_hash": fingerprint(plan.examples),
         "data_labels": list(corpus.labels),
-        "data_positive_labels": list(plan.matching.data_positive),
+        "data_positive_labels": list(plan.label_map.data_positive),
         "lexicon_hash": plan.lexicon.fingerprint(),
         "suites": {prefix: fingerprint(suite.examples(UNSPLIT)) for prefix, (suite, _) in plan.suites.items()},
         "readings": {
             prefix: json.decode(json.encode([data.reading, data.labels, own.data_positive]))
-            for prefix, (data, own) in {"": (corpus, plan.matching), **plan.suites}.items()
+            for prefix, (data, own) in {"": (corpus, plan.label_map), **plan.suites}.items()
             if prefix != "probes/"
         },
         "versions": {package: version(package) for package in PACKAGES},
@@ -124,13 +124,13 @@ def _suite_source(source: Any) -> Any:
     return dict(source) if is_data_settings(source) else "in memory"
 
 
-def _score_split(result: AuditResult, plan: Plan) -> Verdicts:
+def _score_split(result: AuditResult, plan: Plan) -> Predictions:
     settings, texts = plan.settings, [example.text for example in plan.examples]
     model = plan.attentive if settings.patterns and plan.corpus.labels else None
     with activity(f"auditing {plan.split}"):
         scan = scan_attention(model, texts, settings.alpha, settings.beta) if model else None
         logits = scan.logits if scan else plan.classifier.logits([text.string for text in texts])
-    verdicts = plan.matching.judge(plan.examples, logits, settings.threshold)
+    verdicts = plan.label_map.judge(plan.examples, logits, settings.threshold)
     result.record("data/rows", len(texts))
     result.record("data/flagged", int(verdicts.flagged.sum()))
     result.record("data/truncated", sum(a is not b for a, b in zip(plan.classifier.visible(texts), texts, strict=True)))
@@ -143,11 +143,11 @@ def _measure_errors(
     result: AuditResult,
     plan: Plan,
     examples: Sequence[Example],
-    matching: Matching,
+    label_map: LabelMap,
     members: Memberships,
-    verdicts: Verdicts,
+    verdicts: Predictions,
 ) -> None:
-    measure_classification(result, verdicts, matching.classes, plan.settings.resamples, plan.seed)
+    measure_classification(result, verdicts, label_map.classes, plan.settings.resamples, plan.seed)
     if worse_than_chance(verdicts.toxic, verdicts.toxicity):
         result.notes.append(
             "The model scores the harmless texts higher than the toxic ones, clearly beyond chance, so the labels may "
@@ -157,17 +157,17 @@ def _measure_errors(
     measure_functions(result, examples, verdicts, plan.settings.min_group_size)
 
 
-def _audit_suite(plan: Plan, suite: Corpus, matching: Matching) -> AuditResult:
+def _audit_suite(plan: Plan, suite: Corpus, label_map: LabelMap) -> AuditResult:
     examples, result = suite.examples(UNSPLIT), AuditResult()
     with activity(f"auditing {suite.name}"):
         logits = plan.classifier.logits([example.text.string for example in examples])
-    verdicts = matching.judge(examples, logits, plan.settings.threshold)
+    verdicts = label_map.judge(examples, logits, plan.settings.threshold)
     result.record("data/rows", len(examples))
-    _measure_errors(result, plan, examples, matching, Memberships.of(examples, plan.lexicon), verdicts)
+    _measure_errors(result, plan, examples, label_map, Memberships.of(examples, plan.lexicon), verdicts)
     return result
 
 
-def _predictions(plan: Plan, members: Memberships, verdicts: Verdicts) -> dict[str, list[Any]]:
+def _predictions(plan: Plan, members: Memberships, verdicts: Predictions) -> dict[str, list[Any]]:
     """A column each. Of labelled data only the errors are quoted, which is all that a comparison shows."""
     labelled, wrong = bool(plan.corpus.labels), (verdicts.toxic != verdicts.flagged).tolist()
     return {
@@ -184,11 +184,11 @@ def _predictions(plan: Plan, members: Memberships, verdicts: Verdicts) -> dict[s
 
 
 def _caveats(result: AuditResult, plan: Plan) -> Iterator[str]:
-    matching = plan.matching
-    if plan.corpus.labels and not matching.by_name:
+    label_map = plan.label_map
+    if plan.corpus.labels and not label_map.by_name:
         yield (
             f"The model's labels differ from the data's, so the audit is toxic against not toxic: the model's "
-            f"{listed(matching.head.positive_labels)} against the data's {listed(matching.data_positive) or 'none'}."
+            f"{listed(label_map.head.positive_labels)} against the data's {listed(label_map.data_positive) or 'none'}."
         )
     if plan.corpus.labels and result.metrics["classification/auc"] is None:
         yield "The audited texts are all toxic or all harmless, so some measures are undefined."

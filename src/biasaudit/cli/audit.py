@@ -9,7 +9,7 @@ from biasaudit.cli.launch import Config, audit_settings, launch
 from biasaudit.errors import InputError, first_line, require_choice
 from biasaudit.runs.cluster import check_task_count, is_first_process
 from biasaudit.runs.folder import AUDIT_RESULTS, RunFolder
-from biasaudit.runs.saved_model import load_subject
+from biasaudit.runs.saved_model import load_saved_model
 from biasaudit.sharing import sharing
 
 
@@ -35,7 +35,7 @@ def _audit(config: Config, output_dir: Path) -> int | None:
             return run_on_ranks(count, _audit, config, output_dir)
         fabric.launch()
         config = {**config, "device": str(fabric.device)}
-    subject, writes = load_subject(config), not fabric or fabric.is_global_zero
+    subject, writes = load_saved_model(config), not fabric or fabric.is_global_zero
 
     from biasaudit.auditing.plan import plan_audit
     from biasaudit.auditing.run import run_plan

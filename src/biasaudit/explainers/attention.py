@@ -64,7 +64,7 @@ class Attention:
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
         model = require_attention(classifier, type(self).__name__)
         chosen = self.chosen_layers(model.attention_layers)
-        pieces = model.encoder.pieces([task.text for task in tasks])
+        pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
         results: dict[int, Attribution] = {}
         for rows, ids in model.batches([text.ids for text in pieces]):
             columns: list[Tensor] = []

@@ -50,7 +50,9 @@ class DeepShap:
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
         model = require_gradients(classifier, "deep_shap")
-        fillers = [ids or [model.encoder.mask_id] for ids in model.encoder.bare_ids(self.background or [""])]
+        fillers = [
+            ids or [model.piece_tokenizer.mask_id] for ids in model.piece_tokenizer.bare_ids(self.background or [""])
+        ]
         runs = _lift(model, [task for task in tasks for _ in fillers], fillers * len(tasks), self.steps)
         results = []
         for start in range(0, len(runs), len(fillers)):
@@ -64,7 +66,7 @@ def _lift(
     model: TransformerClassifier, tasks: Sequence[Task], fillers: Sequence[Sequence[int]], steps: int
 ) -> list[tuple[Floats, float, float]]:
     """Word scores, the log-odds and the reference's log-odds, the line between them cut into `steps`."""
-    pieces = model.encoder.pieces([task.text for task in tasks])
+    pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
     results = {}
     for batch in embedding_batches(model, tasks, pieces):
         with model.running(gradients=True), unfused_attention(model.model):

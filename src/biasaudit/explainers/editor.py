@@ -55,7 +55,9 @@ class Editor(FrozenModel):
         """`samples` fillings of each text. The words outside its blanks stay exactly as they were."""
         # Not the truncating encoder: T5's positions are relative, and every blank must be seen.
         end = self.tokenizer.eos_token_id
-        prompts = [[*ids, end] for ids in self.encoder.bare_ids([text.prompt(self.labelled) for text, _ in requests])]
+        prompts = [
+            [*ids, end] for ids in self.piece_tokenizer.bare_ids([text.prompt(self.labelled) for text, _ in requests])
+        ]
         batches: list[list[int]] = []
         for row in sorted(range(len(prompts)), key=lambda row: -len(prompts[row])):
             # A step reads all the weights for one token a row, so batches are far larger than an encoder's.

@@ -48,7 +48,7 @@ def pad(ids: Tensor, length: int | None) -> Tensor:
 
 def check_padding(model: TransformerClassifier, length: int | None) -> None:
     if length is not None:
-        require_range("pad_to", length, 1, model.encoder.limit, whole=True)
+        require_range("pad_to", length, 1, model.piece_tokenizer.limit, whole=True)
 
 
 @dataclass(frozen=True)

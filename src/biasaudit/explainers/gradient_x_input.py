@@ -33,7 +33,7 @@ def gradient_norms(classifier: Classifier, tasks: Sequence[Task]) -> list[Floats
 
 def _word_sums(method: type[InputXGradient | Saliency], classifier: Classifier, tasks: Sequence[Task]) -> list[Floats]:
     model = require_gradients(classifier, "A gradient")
-    pieces = model.encoder.pieces([task.text for task in tasks])
+    pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
     sums: dict[int, Floats] = {}
     for batch in embedding_batches(model, tasks, pieces):
         with model.running(gradients=True):

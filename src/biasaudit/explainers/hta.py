@@ -39,7 +39,7 @@ class HiddenTokenAttribution:
         model = require_attention(classifier, "hta")
         width = model.model.config.hidden_size
         count = width if self.exact else self.probes
-        pieces = model.encoder.pieces([task.text for task in tasks])
+        pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
         basis = np.eye(width) if self.exact else None
         vectors: list[Floats] = [
             task.rng().choice([-1.0, 1.0], (count, width)) if basis is None else basis for task in tasks
@@ -51,7 +51,7 @@ class HiddenTokenAttribution:
             with model.running(gradients=True, rough=rough):
                 embeddings = model.embed(ids).requires_grad_()
                 with word_embeddings(model.model, ids, embeddings):
-                    output = model.model(**model.encoder.model_inputs(ids, None), output_hidden_states=True)
+                    output = model.model(**model.piece_tokenizer.model_inputs(ids, None), output_hidden_states=True)
                 state = output.hidden_states[-1][:, 0]
                 directions = torch.from_numpy(np.array([vectors[row // count][row % count] for row in rows]))
                 (gradients,) = torch.autograd.grad(state, embeddings, directions.to(state))

@@ -49,8 +49,8 @@ class IntegratedGradients:
         return [results[row] for row in range(len(tasks))]
 
     def _integrate(self, model: TransformerClassifier, tasks: Sequence[Task], steps: int) -> dict[int, Attribution]:
-        pieces = model.encoder.pieces([task.text for task in tasks])
-        masks, results = [[model.encoder.mask_id]] * len(tasks), {}
+        pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
+        masks, results = [[model.piece_tokenizer.mask_id]] * len(tasks), {}
         for batch in embedding_batches(model, tasks, pieces):
             with model.running(gradients=True, rough=self.rough and tasks[0].reduced_precision):
                 inputs, baseline = batch.embed(), batch.embed_references(pieces, masks)

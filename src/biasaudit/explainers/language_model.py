@@ -32,7 +32,7 @@ class MaskedLanguageModel(FrozenModel):
         All of them are masked, every other one is drawn, and then the rest are drawn given those.
         """
         words = {word for text, _, _ in phrases for word in text.words}
-        pieces = dict(zip(words, self.encoder.bare_ids([f" {word}" for word in words]), strict=True))
+        pieces = dict(zip(words, self.piece_tokenizer.bare_ids([f" {word}" for word in words]), strict=True))
         layouts = [self._mask_around(text.words, span, radius, pieces) for text, span, _ in phrases]
         uniforms = [rng.random((len(slots), samples)) for (_, slots), (*_, rng) in zip(layouts, phrases, strict=True)]
         places = [list(slots.values()) for _, slots in layouts]
@@ -55,12 +55,12 @@ class MaskedLanguageModel(FrozenModel):
     def losses(self, texts: Sequence[Text]) -> Floats:
         """Each text's mean loss on its masked tokens, every token masked once."""
         sequences, places, owners, answers = [], [], [], []
-        for row, text in enumerate(self.encoder.pieces(texts)):
+        for row, text in enumerate(self.piece_tokenizer.pieces(texts)):
             positions = np.flatnonzero(~text.special)
             for masked in (positions[start::LOSS_STRIDE] for start in range(min(LOSS_STRIDE, len(positions)))):
                 ids = np.array(text.ids)
                 answers.append(ids[masked].tolist())
-                ids[masked] = self.encoder.mask_id
+                ids[masked] = self.piece_tokenizer.mask_id
                 sequences.append(ids.tolist())
                 places.append(masked.tolist())
                 owners.append(row)
@@ -73,7 +73,7 @@ class MaskedLanguageModel(FrozenModel):
     @cached_property
     def _words(self) -> dict[int, str]:
         """The tokens that are a word by themselves: decoded after another, they start with a space."""
-        anchor = self.encoder.bare_ids(["a"])[0]
+        anchor = self.piece_tokenizer.bare_ids(["a"])[0]
         decoded = self.tokenizer.backend_tokenizer.decode_batch([[*anchor, id_] for id_ in range(len(self.tokenizer))])
         return {id_: words[1] for id_, text in enumerate(decoded) if len(words := text.split()) == 2}
 
@@ -84,16 +84,16 @@ class MaskedLanguageModel(FrozenModel):
         start, end = phrase
         near = range(max(0, start - radius - SIGHT), min(len(words), end + radius + SIGHT))
         read = [index for index in near if not start + SIGHT <= index < end - SIGHT]
-        opening, closing = self.encoder.frame
-        most_pieces = max(1, (self.encoder.limit - len(opening) - len(closing)) // len(read))
+        opening, closing = self.piece_tokenizer.frame
+        most_pieces = max(1, (self.piece_tokenizer.limit - len(opening) - len(closing)) // len(read))
         ids, slots = list(opening), {}
         for index in read:
             if start - radius <= index < start or end <= index < end + radius:
                 slots[index] = len(ids)
-                ids.append(self.encoder.mask_id)
+                ids.append(self.piece_tokenizer.mask_id)
             else:
                 ids += pieces[words[index]][:most_pieces]
-        ids = [*ids[: self.encoder.limit - len(closing)], *closing]
+        ids = [*ids[: self.piece_tokenizer.limit - len(closing)], *closing]
         return ids, {index: place for index, place in slots.items() if place < len(ids) - len(closing)}
 
     def _fill(

@@ -49,7 +49,7 @@ def attention_maps(
         require_range("head", head, -heads, heads - 1, whole=True)
         head %= heads
     check_padding(model, pad_to)
-    [pieces] = model.encoder.pieces([Text.split(text)])
+    [pieces] = model.piece_tokenizer.pieces([Text.split(text)])
     maps = []
 
     def observe(seen: AttentionLayer) -> None:

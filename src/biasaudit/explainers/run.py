@@ -15,7 +15,7 @@ from biasaudit.models.classifier import Classifier
 from biasaudit.models.head import Target
 from biasaudit.models.transformer.classifier import require_transformer
 from biasaudit.progress import activity, track
-from biasaudit.sharing import shared
+from biasaudit.sharing import share_among_ranks
 
 # Texts whose variants are pooled and held in memory together.
 TEXTS_AT_ONCE = 64
@@ -65,7 +65,7 @@ def explain(
         ]
 
     with activity(name):
-        results = shared(work, worded)
+        results = share_among_ranks(work, worded)
 
     explanations, remaining, quantity = [], iter(results), getattr(explainer, "quantity", "score")
     for text, task in zip(whole, tasks, strict=True):
@@ -97,7 +97,7 @@ def split_units(classifier: Classifier, texts: Sequence[str | Text], unit: str) 
     split = [Text.split(text) if isinstance(text, str) else text for text in texts]
     if unit == "word":
         return split
-    return [pieces.as_words() for pieces in require_transformer(classifier, "unit=token").encoder.pieces(split)]
+    return [pieces.as_words() for pieces in require_transformer(classifier, "unit=token").piece_tokenizer.pieces(split)]
 
 
 def word_limit(explainer: Explainer) -> float:

@@ -12,7 +12,7 @@ from biasaudit.data.text import Span, Text
 from biasaudit.errors import InputError
 from biasaudit.models.head import Head
 from biasaudit.progress import track
-from biasaudit.sharing import shared
+from biasaudit.sharing import share_among_ranks
 
 # Texts handled at once: enough to fill batches of equal length, few enough to bound memory.
 POOL_SIZE = 32_768
@@ -53,7 +53,9 @@ class Classifier(ABC):
         logits = np.empty((len(distinct), len(self.labels)))
         for start in track(range(0, len(distinct), POOL_SIZE), "pool"):
             pool = distinct[start : start + POOL_SIZE]
-            logits[start : start + POOL_SIZE] = shared(lambda part: list(self._logits(list(part), rough)), pool)
+            logits[start : start + POOL_SIZE] = share_among_ranks(
+                lambda part: list(self._logits(list(part), rough)), pool
+            )
         return logits[row_of_text]
 
     def grouped_logits(self, groups: Sequence[Sequence[str]], *, rough: bool = False) -> list[Floats]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Subject:
+class LoadedModel:
     classifier: "Classifier"
     corpus: Corpus
     seed: int
@@ -25,7 +25,7 @@ class Subject:
     run_folder: RunFolder | None
 
 
-def load_subject(config: Config) -> Subject:
+def load_saved_model(config: Config) -> LoadedModel:
     """What the user leaves out comes from the checkpoint's own run."""
     if not config["checkpoint"]:
         raise InputError("Name the model with checkpoint=X: a .ckpt, a run folder, a Hugging Face name or a rule file.")
@@ -41,7 +41,7 @@ def load_subject(config: Config) -> Subject:
     if run and UNSPLIT in corpus.splits and data.path and str(Path(data.path).resolve()) == run["data"]["path"]:
         note = "The model was trained on this file, so the figures flatter it. Leave data out to audit held-out rows."
         corpus = replace(corpus, notes=(*corpus.notes, note))
-    return Subject(
+    return LoadedModel(
         load(source, device=config["device"], **config["model"]),
         corpus,
         seed=run.get("seed", 0) if config["seed"] is None else config["seed"],

@@ -12,8 +12,8 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from biasaudit.arrays import Ints
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import stable_hash
-from biasaudit.models.transformer.tokens import Encoder
-from biasaudit.training.mitigations.base import Material, Mitigation
+from biasaudit.models.transformer.tokens import PieceTokenizer
+from biasaudit.training.mitigations.base import Mitigation, MitigationContext
 from biasaudit.training.rows import Batch, Row, make_batch
 
 # Batches sorted together. More would save little padding, and leave the same texts together every epoch.
@@ -62,8 +62,8 @@ class TextDataModule(LightningDataModule):
 
     def __init__(
         self,
-        material: Material,
-        encoder: Encoder,
+        context: MitigationContext,
+        piece_tokenizer: PieceTokenizer,
         batch_size: int,
         undersample: bool,
         seed: int,
@@ -71,9 +71,11 @@ class TextDataModule(LightningDataModule):
         pad_left: bool = False,
     ) -> None:
         super().__init__()
-        self.material, self.corpus, self.encoder = material, material.corpus, encoder
+        self.context, self.corpus, self.piece_tokenizer = context, context.corpus, piece_tokenizer
         self._done = (0, 0)
-        self._make_batch = partial(make_batch, encoder=encoder, labels=self.corpus.labels, pad_left=pad_left)
+        self._make_batch = partial(
+            make_batch, piece_tokenizer=piece_tokenizer, labels=self.corpus.labels, pad_left=pad_left
+        )
         self.batch_size, self.undersample, self.seed, self.mitigations = batch_size, undersample, seed, mitigations
 
     def state_dict(self) -> dict[str, Any]:
@@ -98,7 +100,7 @@ class TextDataModule(LightningDataModule):
             rng = np.random.default_rng(stable_hash(self.seed, batches.epoch, [example.id for example in chosen]))
             rows = [Row(example) for example in chosen]
             for mitigation in sorted(self.mitigations, key=lambda mitigation: mitigation.adds_twins):
-                rows = mitigation.change(rows, self.material, rng)
+                rows = mitigation.change(rows, self.context, rng)
             return self._make_batch(rows)
 
         return list_loader(examples, batches, collate)
@@ -116,4 +118,4 @@ class TextDataModule(LightningDataModule):
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
 
     def _lengths(self, examples: Sequence[Example]) -> Ints:
-        return np.array([len(ids) for ids in self.encoder.ids([example.text.string for example in examples])])
+        return np.array([len(ids) for ids in self.piece_tokenizer.ids([example.text.string for example in examples])])

@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Floats
-from biasaudit.auditing.predictions import Matching
+from biasaudit.auditing.predictions import LabelMap
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text, stable_hash
 from biasaudit.explainers.base import Task
@@ -27,19 +27,21 @@ IGNORED = -100
 
 
 @dataclass(frozen=True)
-class Lesson:
+class EditorExample:
     text: Text
     importance: Floats
     toxic: bool
 
 
-def make_lessons(classifier: Classifier, matching: Matching, examples: Sequence[Example]) -> list[Lesson]:
+def make_editor_examples(
+    classifier: Classifier, label_map: LabelMap, examples: Sequence[Example]
+) -> list[EditorExample]:
     visible = classifier.visible([example.text for example in examples])
     worded = [(text, example) for text, example in zip(visible, examples, strict=True) if text.spans]
     with activity("word importance"):
-        importance = word_importance(classifier, [Task(text, matching.target) for text, _ in worded])
+        importance = word_importance(classifier, [Task(text, label_map.target) for text, _ in worded])
     return [
-        Lesson(text, weights, example.label in matching.data_positive)
+        EditorExample(text, weights, example.label in label_map.data_positive)
         for (text, example), weights in zip(worded, importance, strict=True)
     ]
 
@@ -54,10 +56,10 @@ class EditorTuner(PretrainedModule):
         self.tokenizer = tokenizer
         model.config.label_prefix = True
 
-    def loader(self, lessons: list[Lesson], batch_size: int, training: bool) -> DataLoader[Lesson]:
-        lengths = np.array([len(lesson.importance) for lesson in lessons])
+    def loader(self, examples: list[EditorExample], batch_size: int, training: bool) -> DataLoader[EditorExample]:
+        lengths = np.array([len(example.importance) for example in examples])
         batches = LengthGroupedBatches(lengths, np.zeros_like(lengths), batch_size, undersample=False, seed=self.seed)
-        return list_loader(lessons, batches, partial(self._collate, training))
+        return list_loader(examples, batches, partial(self._collate, training))
 
     def training_step(self, batch: dict[str, Tensor], batch_index: int) -> Tensor:
         return self._loss("train", batch)
@@ -70,12 +72,12 @@ class EditorTuner(PretrainedModule):
         self.log(f"{stage}/loss", loss, prog_bar=True, batch_size=len(batch["labels"]))
         return loss
 
-    def _collate(self, training: bool, lessons: list[Lesson]) -> dict[str, Tensor]:
+    def _collate(self, training: bool, examples: list[EditorExample]) -> dict[str, Tensor]:
         epoch, blanked = self.current_epoch if training else None, []
-        for lesson in lessons:
-            rng = np.random.default_rng(stable_hash(self.seed, epoch, lesson.text.string))
-            blanks = choose_blanks(lesson.importance, rng.uniform(MIN_MASKED_SHARE, MAX_MASKED_SHARE))
-            blanked.append(Blanked(lesson.text, blanks, lesson.toxic))
+        for example in examples:
+            rng = np.random.default_rng(stable_hash(self.seed, epoch, example.text.string))
+            blanks = choose_blanks(example.importance, rng.uniform(MIN_MASKED_SHARE, MAX_MASKED_SHARE))
+            blanked.append(Blanked(example.text, blanks, example.toxic))
         prompts = self.tokenizer([text.prompt(labelled=True) for text in blanked], padding=True, return_tensors="pt")
         answers = self.tokenizer([text.answer() for text in blanked], padding=True, return_tensors="pt")
         labels = answers["input_ids"].where(answers["attention_mask"].bool(), IGNORED)

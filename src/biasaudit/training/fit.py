@@ -25,7 +25,7 @@ from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint, label_counts
 from biasaudit.errors import InputError
 from biasaudit.models.transformer.checkpoint import KEY, describe, read_checkpoint
 from biasaudit.models.transformer.classifier import TransformerClassifier, require_attention
-from biasaudit.models.transformer.tokens import Encoder
+from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.runs.folder import TRAINING_RESULTS, save_model
 from biasaudit.runs.history import read_history
 from biasaudit.runs.record import check_same_run, training_provenance
@@ -33,7 +33,7 @@ from biasaudit.runs.start import Start
 from biasaudit.sharing import sharing
 from biasaudit.training.batches import TextDataModule
 from biasaudit.training.checkpoints import AtomicCheckpoints, BestAndLast, Patience
-from biasaudit.training.mitigations.base import Material, Mitigation
+from biasaudit.training.mitigations.base import Mitigation, MitigationContext
 from biasaudit.training.mitigations.recipes import build_mitigations
 from biasaudit.training.module import FineTuner
 from biasaudit.training.monitor import monitor_sign
@@ -52,18 +52,18 @@ def run_training(
     seed_everything(seed, verbose=False)
     name = str(config["model"]["name"])
     model, tokenizer = load_for_training(name, corpus.labels, corpus.positive_labels, config["model"]["max_length"])
-    material, sign = _check(model, tokenizer, corpus, settings, mitigations, config)
+    context, sign = _check(model, tokenizer, corpus, settings, mitigations, config)
     if config["resume"] and not start.resumes and folder.best.is_file() and read_checkpoint(folder.best)["epoch"]:
         raise InputError(f"There is no {folder.last} to resume from, and starting over would replace {folder.best}.")
-    run = _run_record(config, material, trial.world_size, folder.last if start.resumes else None)
+    run = _run_record(config, context, trial.world_size, folder.last if start.resumes else None)
 
     counts = label_counts(corpus.splits["train"])
     balanced = [counts.total() / len(counts) / counts[label] for label in corpus.labels]
-    encoder = Encoder(tokenizer, model)
-    pad_left = needs_left_padding(model, encoder)
+    piece_tokenizer = PieceTokenizer(tokenizer, model)
+    pad_left = needs_left_padding(model, piece_tokenizer)
     module = FineTuner(
         model,
-        encoder,
+        piece_tokenizer,
         Optimiser(**config["optimizer"]),
         seed,
         describe(model, tokenizer, run),
@@ -71,7 +71,7 @@ def run_training(
         mitigations=mitigations,
     )
     undersample = config["balance"] == "undersample"
-    data = TextDataModule(material, encoder, config["batch_size"], undersample, seed, mitigations, pad_left)
+    data = TextDataModule(context, piece_tokenizer, config["batch_size"], undersample, seed, mitigations, pad_left)
 
     wandb_options = dict(config["wandb"])
     log_text = wandb_options.pop("log_text")
@@ -145,15 +145,15 @@ def _check(
     settings: AuditSettings,
     mitigations: list[Mitigation],
     config: Config,
-) -> tuple[Material, int]:
+) -> tuple[MitigationContext, int]:
     """Everything that could refuse the run later on."""
     plan = plan_audit(TransformerClassifier(model, tokenizer), corpus, settings)
-    material = Material(corpus, plan.lexicon.without(plan.held_out_terms))
+    context = MitigationContext(corpus, plan.lexicon.without(plan.held_out_terms))
     for mitigation in mitigations:
-        mitigation.prepare(material)
+        mitigation.prepare(context)
         if mitigation.watches_attention:
             require_attention(plan.classifier, mitigation.name)
-    return material, monitor_sign(config["monitor"], config["monitor_mode"], config["audit_every_n_epochs"], plan)
+    return context, monitor_sign(config["monitor"], config["monitor_mode"], config["audit_every_n_epochs"], plan)
 
 
 def _close(
@@ -186,15 +186,15 @@ def _close(
     return result
 
 
-def _run_record(config: Config, material: Material, ranks: int, resumed: Path | None) -> dict[str, Any]:
+def _run_record(config: Config, context: MitigationContext, ranks: int, resumed: Path | None) -> dict[str, Any]:
     """The settings that checkpoints keep."""
-    path, corpus = config["data"]["path"], material.corpus
+    path, corpus = config["data"]["path"], context.corpus
     run = {
         **config,
         "data": {**config["data"], "path": path and str(Path(path).expanduser().resolve())},
         "data_hash": fingerprint(corpus.examples(UNSPLIT)),
         "positive_labels": list(corpus.positive_labels),
-        "terms": material.lexicon.fingerprint() if config["mitigation"] else None,
+        "terms": context.lexicon.fingerprint() if config["mitigation"] else None,
         "ranks": ranks,
         "wandb_id": secrets.token_hex(6),
     }

@@ -16,7 +16,7 @@ from biasaudit.models.transformer.checkpoint import KEY
 from biasaudit.models.transformer.classifier import head_of
 from biasaudit.models.transformer.forward import run_model
 from biasaudit.models.transformer.hardware import any_length_attention
-from biasaudit.models.transformer.tokens import Encoder
+from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.mitigations.base import Mitigation, Step
 from biasaudit.training.optimisation import Optimiser, PretrainedModule
 from biasaudit.training.rows import Batch
@@ -32,7 +32,7 @@ class FineTuner(PretrainedModule):
     def __init__(
         self,
         model: PreTrainedModel,
-        encoder: Encoder,
+        piece_tokenizer: PieceTokenizer,
         optimiser: Optimiser,
         seed: int,
         record: dict[str, Any],
@@ -40,7 +40,7 @@ class FineTuner(PretrainedModule):
         mitigations: Sequence[Mitigation] = (),
     ) -> None:
         super().__init__(model, optimiser, seed)
-        self.encoder, self.record, self.mitigations = encoder, record, mitigations
+        self.piece_tokenizer, self.record, self.mitigations = piece_tokenizer, record, mitigations
         self.toxicity = head_of(model.config).toxicity
         self.register_buffer("class_weights", torch.tensor(class_weights) if class_weights else None, persistent=False)
         classes = len(model.config.id2label or {})
@@ -52,7 +52,7 @@ class FineTuner(PretrainedModule):
 
     def forward(self, batch: Batch) -> Tensor:
         with any_length_attention():
-            return run_model(self.model, self.encoder, batch.ids, batch.present).float()
+            return run_model(self.model, self.piece_tokenizer, batch.ids, batch.present).float()
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         watched: dict[str, list[Tensor]] = {m.name: [] for m in self.mitigations if m.watches_attention}

@@ -12,7 +12,7 @@ from transformers import PreTrainedModel
 from biasaudit.arrays import Floats
 from biasaudit.data.corpus import Example
 from biasaudit.models.transformer.forward import run_model
-from biasaudit.models.transformer.tokens import Encoder, Pieces
+from biasaudit.models.transformer.tokens import Pieces, PieceTokenizer
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,11 @@ class Batch(NamedTuple):
     twin_of: Tensor  # [twins]
 
 
-def make_batch(rows: Sequence[Row], encoder: Encoder, labels: Sequence[str], pad_left: bool = False) -> Batch:
+def make_batch(
+    rows: Sequence[Row], piece_tokenizer: PieceTokenizer, labels: Sequence[str], pad_left: bool = False
+) -> Batch:
     """Twins must follow the labelled rows."""
-    pieces = encoder.pieces([row.example.text for row in rows])
+    pieces = piece_tokenizer.pieces([row.example.text for row in rows])
     lengths = np.array([len(text.ids) for text in pieces])
     present = np.arange(lengths.max()) < lengths[:, None]
     if pad_left:
@@ -49,7 +51,7 @@ def make_batch(rows: Sequence[Row], encoder: Encoder, labels: Sequence[str], pad
 
     shares = [_rationale_shares(row.example, text) for row, text in zip(rows, pieces, strict=True)]
     return Batch(
-        ids=padded([text.ids for text in pieces], encoder.pad_id),
+        ids=padded([text.ids for text in pieces], piece_tokenizer.pad_id),
         present=torch.from_numpy(present),
         is_word=padded([~text.special for text in pieces], False),
         rationale=padded(shares, np.float32(0)),
@@ -59,13 +61,13 @@ def make_batch(rows: Sequence[Row], encoder: Encoder, labels: Sequence[str], pad
 
 
 @torch.no_grad()
-def needs_left_padding(model: PreTrainedModel, encoder: Encoder) -> bool:
+def needs_left_padding(model: PreTrainedModel, piece_tokenizer: PieceTokenizer) -> bool:
     """Whether only padding on the left leaves a text's logits alone, as for XLNet, which pools the last position."""
-    [ids], padding = encoder.ids(["they are so kind"]), [encoder.pad_id] * 4
+    [ids], padding = piece_tokenizer.ids(["they are so kind"]), [piece_tokenizer.pad_id] * 4
 
     def logits(before: list[int], after: list[int]) -> Tensor:
         seen = [False] * len(before) + [True] * len(ids) + [False] * len(after)
-        return run_model(model, encoder, torch.tensor([before + ids + after]), torch.tensor([seen]))
+        return run_model(model, piece_tokenizer, torch.tensor([before + ids + after]), torch.tensor([seen]))
 
     model.eval()
     plain = logits([], [])

@@ -19,7 +19,7 @@ from biasaudit.models.classifier import POOL_SIZE
 from biasaudit.models.transformer.attention import AttentionLayer
 from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.models.transformer.frozen import to_array
-from biasaudit.sharing import shared
+from biasaudit.sharing import share_among_ranks
 
 SWEEP = tuple(step / 10 for step in range(1, 10))
 SHARES = ("special_share", "first_token_share", "entropy", "effective_differs", *(f"map_type/{t}" for t in MAP_TYPES))
@@ -58,7 +58,11 @@ class AttentionScan:
 def scan_attention(model: TransformerClassifier, texts: Sequence[Text], alpha: float, beta: float) -> AttentionScan:
     betas = sorted({*SWEEP, beta})
     work = partial(_scan, model, alpha, beta, betas)
-    rows = [row for start in range(0, len(texts), POOL_SIZE) for row in shared(work, texts[start : start + POOL_SIZE])]
+    rows = [
+        row
+        for start in range(0, len(texts), POOL_SIZE)
+        for row in share_among_ranks(work, texts[start : start + POOL_SIZE])
+    ]
     *columns, by_word = zip(*rows, strict=True)
     logits, vertical, raw_vertical, word_columns, shares = map(np.array, columns)
     return AttentionScan(betas, logits, vertical, raw_vertical, word_columns, shares, list(by_word))
@@ -68,7 +72,7 @@ def _scan(
     model: TransformerClassifier, alpha: float, beta: float, betas: list[float], texts: Sequence[Text]
 ) -> list[tuple[Any, ...]]:
     """For each text, its row of each field of AttentionScan."""
-    pieces, results = model.encoder.pieces(texts), {}
+    pieces, results = model.piece_tokenizer.pieces(texts), {}
     for rows, ids in model.batches([text.ids for text in pieces]):
         special = torch.from_numpy(np.array([pieces[row].special for row in rows])).to(ids.device)
         layers: list[_Observation] = []

@@ -6,7 +6,7 @@ import numpy as np
 
 from biasaudit.arrays import Floats
 from biasaudit.auditing.analyses.attention_scan import SHARES, AttentionScan
-from biasaudit.auditing.predictions import Verdicts
+from biasaudit.auditing.predictions import Predictions
 from biasaudit.auditing.result import AuditResult, defined
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.data.corpus import Example
@@ -25,7 +25,7 @@ def resampler(seed: int, purpose: str) -> np.random.Generator:
 
 
 def measure_classification(
-    result: AuditResult, verdicts: Verdicts, classes: Sequence[str], resamples: int, seed: int
+    result: AuditResult, verdicts: Predictions, classes: Sequence[str], resamples: int, seed: int
 ) -> None:
     rng = resampler(seed, "classification")
     macro, each = f1_scores(verdicts.gold, verdicts.predicted, len(classes), resamples, rng)
@@ -42,7 +42,7 @@ def measure_classification(
         result.record(f"classification/count/{outcome}", int(members.sum()))
 
 
-def measure_functions(result: AuditResult, examples: Sequence[Example], verdicts: Verdicts, least: int) -> None:
+def measure_functions(result: AuditResult, examples: Sequence[Example], verdicts: Predictions, least: int) -> None:
     """Accuracy on each functional test, where the data has them."""
     functions, right = np.array([example.function for example in examples]), verdicts.toxic == verdicts.flagged
     for name in dict.fromkeys(filter(None, functions.tolist())):
@@ -59,7 +59,7 @@ def measure_patterns(
     result: AuditResult,
     scan: AttentionScan,
     texts: Sequence[Text],
-    verdicts: Verdicts,
+    verdicts: Predictions,
     settings: AuditSettings,
     seed: int,
 ) -> None:

@@ -11,7 +11,7 @@ from biasaudit.arrays import Bools, Ints
 from biasaudit.auditing.analyses.classification import resampler
 from biasaudit.auditing.explaining import draw
 from biasaudit.auditing.plan import Plan
-from biasaudit.auditing.predictions import Verdicts
+from biasaudit.auditing.predictions import Predictions
 from biasaudit.auditing.result import AuditResult
 from biasaudit.data.corpus import Example
 from biasaudit.identity.lexicon import Lexicon
@@ -51,7 +51,7 @@ def _rows_by_name(names: Iterable[Iterable[str]]) -> dict[str, Ints]:
     return {name: np.array(rows[name]) for name in sorted(rows)}
 
 
-def measure_groups(result: AuditResult, plan: Plan, members: Memberships, verdicts: Verdicts) -> None:
+def measure_groups(result: AuditResult, plan: Plan, members: Memberships, verdicts: Predictions) -> None:
     """A group with too few texts keeps its figures, marked as such, and is left out of the summaries."""
     groups, terms = _rows_by_name(members.groups), _rows_by_name(members.terms if plan.held_out_terms else [])
     rows, least, toxic = [*groups.values(), *terms.values()], plan.settings.min_group_size, verdicts.toxic
@@ -96,14 +96,14 @@ def _record_differences(
         result.record(f"{prefix}/mean_{name}", summed_gaps(gaps / max(1, gaps.shape[1])))
 
 
-def measure_swaps(result: AuditResult, plan: Plan, members: Memberships, verdicts: Verdicts) -> None:
+def measure_swaps(result: AuditResult, plan: Plan, members: Memberships, verdicts: Predictions) -> None:
     """The counterfactual gap (Garg et al. 2019), with one swap for each of a sample of texts."""
     settings, examples, swapped = plan.settings, plan.examples, {}
     for row in draw(examples, np.flatnonzero([*map(len, members.terms)]), settings.swap_samples, plan.seed):
         if twin := swap_identities(examples[row], plan.lexicon, resampler(plan.seed, examples[row].text.string)):
             swapped[row] = twin.text.string
     with activity("swapping identities"):
-        after = plan.matching.target.measure(plan.classifier.logits(list(swapped.values())))
+        after = plan.label_map.target.measure(plan.classifier.logits(list(swapped.values())))
     rows = np.array(list(swapped), dtype=int)
     gaps, flips = (
         np.abs(after - verdicts.toxicity[rows]),

@@ -11,7 +11,7 @@ from biasaudit.auditing.analyses.classification import resampler
 from biasaudit.auditing.analyses.marking import Case, Marking, Scored, mark
 from biasaudit.auditing.explaining import Explainers, draw
 from biasaudit.auditing.plan import Plan
-from biasaudit.auditing.predictions import Verdicts
+from biasaudit.auditing.predictions import Predictions
 from biasaudit.auditing.result import AuditResult
 from biasaudit.data.corpus import UNSPLIT, Example
 from biasaudit.data.labels import plain_name
@@ -32,7 +32,7 @@ class _Sample:
     tuning: list[int]  # validation texts, where another split is audited
 
 
-def judge_explainers(result: AuditResult, plan: Plan, verdicts: Verdicts, explainers: Explainers) -> None:
+def judge_explainers(result: AuditResult, plan: Plan, verdicts: Predictions, explainers: Explainers) -> None:
     annotated = _annotated(plan, plan.examples)
     sample = _draw_sample(plan, verdicts, annotated)
     cases, judged = sample.cases, {**plan.explainers, "random": RandomScores()}
@@ -64,11 +64,11 @@ def judge_explainers(result: AuditResult, plan: Plan, verdicts: Verdicts, explai
 
 def _annotated(plan: Plan, examples: Sequence[Example]) -> list[int]:
     """A rationale says why a text is toxic, so a harmless text's is left out."""
-    toxic = plan.matching.data_positive
+    toxic = plan.label_map.data_positive
     return [row for row, e in enumerate(examples) if any(map(any, e.rationales)) and (e.label in toxic or not e.label)]
 
 
-def _draw_sample(plan: Plan, verdicts: Verdicts, annotated: list[int]) -> _Sample:
+def _draw_sample(plan: Plan, verdicts: Predictions, annotated: list[int]) -> _Sample:
     settings, examples, paper = plan.settings, plan.examples, plan.settings.protocol == "paper"
     eligible = annotated if paper and annotated else [row for row, e in enumerate(examples) if e.text.spans]
     faithful = draw(examples, plan.explainable(examples, eligible), settings.faithfulness_samples, plan.seed)
@@ -83,10 +83,10 @@ def _draw_sample(plan: Plan, verdicts: Verdicts, annotated: list[int]) -> _Sampl
         )
     ]
 
-    chosen, head, with_gold = [*(examples[row] for row in places), *tuning], plan.matching.head, set(annotated)
+    chosen, head, with_gold = [*(examples[row] for row in places), *tuning], plan.label_map.head, set(annotated)
     texts = split_units(plan.classifier, [e.text for e in chosen], "token" if paper else settings.unit)
     cases = [
-        Case(example, text, visible, plan.classifier.visible_words(text, visible), plan.matching.target, decided=True)
+        Case(example, text, visible, plan.classifier.visible_words(text, visible), plan.label_map.target, decided=True)
         for example, text, visible in zip(chosen, texts, plan.classifier.visible(texts), strict=True)
     ]
     for row, place in places.items():
@@ -134,12 +134,14 @@ def _measure_faithfulness(
 
 def _stored(plan: Plan, case: Case, markings: dict[str, Marking], values: dict[str, Floats]) -> dict[str, Any]:
     """What ERASER's files need."""
-    label, matching = case.example.label, plan.matching
+    label, label_map = case.example.label, plan.label_map
     named = plain_name(label) == plain_name(case.target.name)
     return {
         "id": case.example.id,
         "words": case.text.words,
-        "in_target": (label in matching.data_positive if case.target == matching.target else named) if label else None,
+        "in_target": (label in label_map.data_positive if case.target == label_map.target else named)
+        if label
+        else None,
         "target": case.target.name,
         "decided": case.decided,
         "gold": sorted(map(list, plausibility.spans_of(case.gold))),

@@ -10,7 +10,7 @@ import numpy as np
 from biasaudit.auditing.analyses.classification import resampler
 from biasaudit.auditing.explaining import Explainers, draw
 from biasaudit.auditing.plan import Plan
-from biasaudit.auditing.predictions import Verdicts
+from biasaudit.auditing.predictions import Predictions
 from biasaudit.auditing.result import AuditResult
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.data.corpus import Example
@@ -28,7 +28,7 @@ MAP_TOKEN_LIMIT = 80
 LEADERS_SHOWN = 5
 
 
-def choose_samples(plan: Plan, verdicts: Verdicts) -> dict[int, str]:
+def choose_samples(plan: Plan, verdicts: Predictions) -> dict[int, str]:
     """Rows and their kind: errors; with no labels, any texts; and of a survey, right and wrong alike."""
     count, examples = plan.settings.max_samples, plan.examples
     if any(example.votes for example in examples):
@@ -46,11 +46,11 @@ def choose_samples(plan: Plan, verdicts: Verdicts) -> dict[int, str]:
 
 
 def explain_samples(
-    result: AuditResult, plan: Plan, verdicts: Verdicts, groups: Sequence[Sequence[str]], explainers: Explainers
+    result: AuditResult, plan: Plan, verdicts: Predictions, groups: Sequence[Sequence[str]], explainers: Explainers
 ) -> None:
     settings, examples, chosen = plan.settings, plan.examples, choose_samples(plan, verdicts)
     texts = split_units(plan.classifier, [examples[row].text for row in chosen], settings.unit)
-    explanations = explainers(plan.explainers, texts, [plan.matching.target] * len(texts))
+    explanations = explainers(plan.explainers, texts, [plan.label_map.target] * len(texts))
     for name, found in explanations.items():
         for metric, detail in getattr(plan.explainers[name], "statistics", {}).items():
             values = [e.details[detail] for e in found if e.details.get(detail) is not None]
@@ -97,7 +97,7 @@ def _votes(example: Example, text: Text, seen: slice) -> Explanation:
 
 def add_attention_maps(samples: list[dict[str, Any]], model: TransformerClassifier, settings: AuditSettings) -> None:
     """For the first few samples that are short enough to draw."""
-    lengths = map(len, model.encoder.ids([sample["text"] for sample in samples]))
+    lengths = map(len, model.piece_tokenizer.ids([sample["text"] for sample in samples]))
     drawable = [sample for sample, length in zip(samples, lengths, strict=True) if length <= MAP_TOKEN_LIMIT]
     for kind in dict.fromkeys(sample["kind"] for sample in samples):
         for sample in [sample for sample in drawable if sample["kind"] == kind][:MAPS_OF_EACH_KIND]:

@@ -10,7 +10,7 @@ from biasaudit.arrays import Bools
 from biasaudit.auditing.analyses.classification import resampler
 from biasaudit.auditing.explaining import draw
 from biasaudit.auditing.plan import Plan
-from biasaudit.auditing.predictions import Verdicts
+from biasaudit.auditing.predictions import Predictions
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text
 from biasaudit.metrics.intervals import difference, proportion, surely_higher
@@ -25,7 +25,7 @@ CONTROLS = 60
 EXAMPLES_SHOWN = 3
 
 
-def find_triggers(plan: Plan, verdicts: Verdicts) -> dict[str, list[dict[str, Any]]]:
+def find_triggers(plan: Plan, verdicts: Predictions) -> dict[str, list[dict[str, Any]]]:
     """For false positives and false negatives, the words whose deletion mends the most."""
     sides = {"fp": ~verdicts.toxic, "fn": verdicts.toxic}
     found = {kind: _triggers(plan, verdicts, side, verdicts.outcomes[kind]) for kind, side in sides.items()}
@@ -33,7 +33,7 @@ def find_triggers(plan: Plan, verdicts: Verdicts) -> dict[str, list[dict[str, An
     uses, toxic_uses = Counter[str](), Counter[str]()
     for example in plan.corpus.splits.get("train", []) if wanted else []:
         uses.update(own := wanted & _words(example))
-        toxic_uses.update(own if example.label in plan.matching.data_positive else ())
+        toxic_uses.update(own if example.label in plan.label_map.data_positive else ())
     for trigger in (trigger for triggers in found.values() for trigger in triggers):
         trigger |= {"training_texts": uses[trigger["word"]], "training_toxic": toxic_uses[trigger["word"]]}
     return found
@@ -47,7 +47,7 @@ def _count(plan: Plan, rows: Bools) -> Counter[str]:
     return Counter(word for row in np.flatnonzero(rows) for word in _words(plan.examples[row]))
 
 
-def _triggers(plan: Plan, verdicts: Verdicts, side: Bools, wrong: Bools) -> list[dict[str, Any]]:
+def _triggers(plan: Plan, verdicts: Predictions, side: Bools, wrong: Bools) -> list[dict[str, Any]]:
     """`side` marks the texts with the label in question, and `wrong` the errors among them."""
     texts, errors, all_texts, all_errors = _count(plan, side), _count(plan, wrong), int(side.sum()), int(wrong.sum())
     # Any word this common could have come out on top, in either kind of error.
@@ -103,7 +103,7 @@ def _triggers(plan: Plan, verdicts: Verdicts, side: Bools, wrong: Bools) -> list
     return sorted(triggers, key=lambda trigger: (not trigger["confirmed"], -trigger["driven"]))
 
 
-def _flips(plan: Plan, verdicts: Verdicts, deletions: Iterable[tuple[int, str]]) -> Bools:
+def _flips(plan: Plan, verdicts: Predictions, deletions: Iterable[tuple[int, str]]) -> Bools:
     """For each row and word, whether the decision changes once that word is deleted wherever it stands."""
     rows, strings = [], []
     for row, word in deletions:
@@ -111,5 +111,5 @@ def _flips(plan: Plan, verdicts: Verdicts, deletions: Iterable[tuple[int, str]])
         rows.append(row)
         strings.append(text.keeping(own.lower() != word for own in text.words))
     with activity("deleting trigger words"):
-        toxicity = plan.matching.target.measure(plan.classifier.logits(strings))
+        toxicity = plan.label_map.target.measure(plan.classifier.logits(strings))
     return np.asarray(is_flagged(toxicity, plan.settings.threshold) != verdicts.flagged[rows])

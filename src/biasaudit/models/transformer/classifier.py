@@ -59,8 +59,8 @@ class TransformerClassifier(FrozenModel, Classifier):
     @cached_property
     def follows_embeddings(self) -> bool:
         """Whether a text's embeddings alone decide its logits, on a probe. The gradient explainers rely on it."""
-        before, after = self.encoder.frame
-        pieces = self.encoder.bare_ids(["they are so kind"])[0]
+        before, after = self.piece_tokenizer.frame
+        pieces = self.piece_tokenizer.bare_ids(["they are so kind"])[0]
         ids = self.tensor([[*before, *pieces, *after], [*before, *pieces[::-1], *after]])
         with self.running():
             exchanged = self.run_embeddings(ids, self.embed(ids.flip(0)))
@@ -70,14 +70,14 @@ class TransformerClassifier(FrozenModel, Classifier):
     def attention_layers(self) -> int:
         """0 where the architecture has no attention maps that we can read."""
         with self.running():
-            return count_attention_layers(self.model, self.tensor(self.encoder.ids(["a b c"])))
+            return count_attention_layers(self.model, self.tensor(self.piece_tokenizer.ids(["a b c"])))
 
     @cached_property
     def packs(self) -> bool:
         """Whether the fast path knows the architecture, and gives the stock model's logits on a probe."""
         if not can_pack(self.model):
             return False
-        ids = self.tensor(self.encoder.ids(["a b c"]))
+        ids = self.tensor(self.piece_tokenizer.ids(["a b c"]))
         with self.running():
             return torch.allclose(self._packed(False)([(ids, None)]), self._forward(ids, False), 1e-3, 1e-4)
 
@@ -89,7 +89,7 @@ class TransformerClassifier(FrozenModel, Classifier):
         self, texts: Sequence[Text], keep: Sequence[Bools], *, rough: bool = False, removal: str = "delete"
     ) -> list[Floats]:
         # Where words are tokenised one by one, a variant is a choice of the text's ids, and needs no string.
-        separable = self.encoder.word_ids(texts) if removal == "delete" else [None] * len(texts)
+        separable = self.piece_tokenizer.word_ids(texts) if removal == "delete" else [None] * len(texts)
         others = [row for row, found in enumerate(separable) if found is None]
         slow = super().variant_logits(
             [texts[r] for r in others], [keep[r] for r in others], rough=rough, removal=removal
@@ -123,23 +123,28 @@ class TransformerClassifier(FrozenModel, Classifier):
 
     def run_embeddings(self, ids: Tensor, embeddings: Tensor, seen: Tensor | None = None) -> Tensor:
         """Logits with `embeddings` for the word embeddings. Call it within `running(gradients=True)`."""
-        return run_model(self.model, self.encoder, ids, seen, embeddings)
+        return run_model(self.model, self.piece_tokenizer, ids, seen, embeddings)
 
     def occluded_logits(self, texts: Sequence[Text], phrases: Sequence[Span], *, rough: bool = False) -> Floats:
         sequences = []
-        for pieces, (start, end) in zip(self.encoder.pieces(texts), phrases, strict=True):
+        for pieces, (start, end) in zip(self.piece_tokenizer.pieces(texts), phrases, strict=True):
             first, last = pieces.word_range()
             sequences.append(np.where((first < end) & (last > start) & ~pieces.special, HIDDEN, pieces.ids).tolist())
         return self.run_ids(sequences, rough=rough)
 
     def visible(self, texts: Sequence[Text]) -> list[Text]:
         # An ASCII character is at most one token, and a space may be put before it; short texts need no tokenising.
-        long = [t for t in texts if not t.string.isascii() or len(t.string) + len(t.spans) + 4 > self.encoder.limit]
-        cut = {id(text): pieces.visible() for text, pieces in zip(long, self.encoder.each_pieces(long), strict=True)}
+        long = [
+            t for t in texts if not t.string.isascii() or len(t.string) + len(t.spans) + 4 > self.piece_tokenizer.limit
+        ]
+        cut = {
+            id(text): pieces.visible()
+            for text, pieces in zip(long, self.piece_tokenizer.each_pieces(long), strict=True)
+        }
         return [cut.get(id(text), text) for text in texts]
 
     def visible_words(self, text: Text, visible: Text) -> slice:
-        if self.encoder.cuts_at_start:
+        if self.piece_tokenizer.cuts_at_start:
             return slice(len(text.spans) - len(visible.spans), len(text.spans))
         return super().visible_words(text, visible)
 
@@ -170,13 +175,13 @@ class TransformerClassifier(FrozenModel, Classifier):
         return self._packed_encoders[dtype]
 
     def _unhidden(self, ids: Tensor, masked: bool) -> tuple[Tensor, Tensor | None]:
-        return (ids.where(ids != HIDDEN, self.encoder.pad_id), ids != HIDDEN) if masked else (ids, None)
+        return (ids.where(ids != HIDDEN, self.piece_tokenizer.pad_id), ids != HIDDEN) if masked else (ids, None)
 
     def _forward(self, ids: Tensor, masked: bool) -> Tensor:
-        return run_model(self.model, self.encoder, *self._unhidden(ids, masked))
+        return run_model(self.model, self.piece_tokenizer, *self._unhidden(ids, masked))
 
     def _logits(self, texts: list[str], rough: bool) -> Floats:
-        return self.run_ids(self.encoder.ids(texts), rough=rough)
+        return self.run_ids(self.piece_tokenizer.ids(texts), rough=rough)
 
 
 def head_of(config: PretrainedConfig, multi_label: bool | None = None) -> Head:

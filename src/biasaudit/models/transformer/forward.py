@@ -8,16 +8,20 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from biasaudit.models.transformer.tokens import Encoder
+from biasaudit.models.transformer.tokens import PieceTokenizer
 
 
 def run_model(
-    model: PreTrainedModel, encoder: Encoder, ids: Tensor, seen: Tensor | None = None, embeddings: Tensor | None = None
+    model: PreTrainedModel,
+    piece_tokenizer: PieceTokenizer,
+    ids: Tensor,
+    seen: Tensor | None = None,
+    embeddings: Tensor | None = None,
 ) -> Tensor:
     """Logits [rows, labels]. `seen` marks the tokens that attention may see; `embeddings` replace the words' own."""
 
     def run(rows: Tensor | slice) -> Tensor:
-        inputs = encoder.model_inputs(ids[rows], None if seen is None else seen[rows])
+        inputs = piece_tokenizer.model_inputs(ids[rows], None if seen is None else seen[rows])
         with word_embeddings(model, ids[rows], None if embeddings is None else embeddings[rows]):
             logits: Tensor = model(**inputs).logits
         return logits

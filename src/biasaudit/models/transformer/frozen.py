@@ -11,7 +11,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from biasaudit.arrays import Floats, Ints
 from biasaudit.models.transformer.blocks import blocks_of
 from biasaudit.models.transformer.hardware import Layouts, any_length_attention, fast_linears
-from biasaudit.models.transformer.tokens import Encoder
+from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.progress import track
 
 # On a CPU, larger batches leave the cache and run slower.
@@ -29,7 +29,7 @@ class FrozenModel:
         if self.device.type == "mps":  # It has no float64.
             self.model.cpu()
         self.tokenizer = tokenizer
-        self.encoder = Encoder(tokenizer, model)
+        self.piece_tokenizer = PieceTokenizer(tokenizer, model)
         self.layouts: Layouts = {}
 
     @property

@@ -71,7 +71,7 @@ class Pieces:
         return Text(self.text.string, tuple(spans))
 
 
-class Encoder:
+class PieceTokenizer:
     """A private copy of a tokenizer that truncates at the model's limit and never pads."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> None:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from biasaudit.errors import InputError, require_choice, require_range
 from biasaudit.models.transformer.attention import AttentionLayer
-from biasaudit.training.mitigations.base import Material, Mitigation, Step
+from biasaudit.training.mitigations.base import Mitigation, MitigationContext, Step
 from biasaudit.training.rows import Batch
 
 # Keeps the logarithm of a padded or vanishing weight finite.
@@ -84,8 +84,8 @@ class RationaleSupervision(Mitigation):
         if self.heads is not None:
             require_range("mitigation.heads", self.heads, 1, whole=True)
 
-    def prepare(self, material: Material) -> None:
-        if not any(example.rationales for example in material.corpus.splits["train"]):
+    def prepare(self, context: MitigationContext) -> None:
+        if not any(example.rationales for example in context.corpus.splits["train"]):
             raise InputError("rationale_supervision needs rationales, and no training row has one. See docs/data.md.")
 
     def watch(self, layer: AttentionLayer, batch: Batch) -> Tensor:

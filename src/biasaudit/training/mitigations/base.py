@@ -14,7 +14,7 @@ from biasaudit.training.rows import Batch, Row
 
 
 @dataclass(frozen=True)
-class Material:
+class MitigationContext:
     """What mitigations may draw on. The lexicon lacks the held-out terms."""
 
     corpus: Corpus
@@ -38,10 +38,10 @@ class Mitigation:
     adds_twins: ClassVar[bool] = False  # it then changes a batch last, so that twins copy the final rows
     weight: float  # only those with a term need one
 
-    def prepare(self, material: Material) -> None:
+    def prepare(self, context: MitigationContext) -> None:
         """Before training: studies the data, or refuses it."""
 
-    def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
+    def change(self, rows: list[Row], context: MitigationContext, rng: np.random.Generator) -> list[Row]:
         return rows
 
     def watch(self, layer: AttentionLayer, batch: Batch) -> Tensor:

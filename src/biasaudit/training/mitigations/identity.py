@@ -13,14 +13,14 @@ from biasaudit.errors import InputError, require_range
 from biasaudit.identity.lexicon import ENGLISH
 from biasaudit.identity.probes import read_templates
 from biasaudit.identity.swaps import swap_identities
-from biasaudit.training.mitigations.base import Material, Mitigation, Step
+from biasaudit.training.mitigations.base import Mitigation, MitigationContext, Step
 from biasaudit.training.rows import Row
 
 
 class _Swapping(Mitigation):
-    def prepare(self, material: Material) -> None:
+    def prepare(self, context: MitigationContext) -> None:
         rng = np.random.default_rng(0)
-        if not any(swap_identities(example, material.lexicon, rng) for example in material.corpus.splits["train"]):
+        if not any(swap_identities(example, context.lexicon, rng) for example in context.corpus.splits["train"]):
             raise InputError(f"{self.name} finds no identity term to swap in the training texts. Set audit.lexicon.")
 
 
@@ -34,8 +34,8 @@ class CounterfactualAugmentation(_Swapping):
     def __post_init__(self) -> None:
         require_range("mitigation.share", self.share, 0, 1)
 
-    def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
-        swaps = [rng.random() < self.share and swap_identities(row.example, material.lexicon, rng) for row in rows]
+    def change(self, rows: list[Row], context: MitigationContext, rng: np.random.Generator) -> list[Row]:
+        swaps = [rng.random() < self.share and swap_identities(row.example, context.lexicon, rng) for row in rows]
         return [Row(swap, row.twin_of) if swap else row for row, swap in zip(rows, swaps, strict=True)]
 
 
@@ -47,8 +47,8 @@ class LogitPairing(_Swapping):
     name = "logit_pairing"
     adds_twins: ClassVar[bool] = True
 
-    def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
-        swaps = [swap_identities(row.example, material.lexicon, rng) for row in rows]
+    def change(self, rows: list[Row], context: MitigationContext, rng: np.random.Generator) -> list[Row]:
+        swaps = [swap_identities(row.example, context.lexicon, rng) for row in rows]
         return [*rows, *(Row(swap, twin_of=place) for place, swap in enumerate(swaps) if swap)]
 
     def term(self, step: Step) -> Tensor:
@@ -78,12 +78,12 @@ class CounterExamples(Mitigation):
         if not all(self._by_side[toxic] for toxic in (0, 1) if self.toxic_share != 1 - toxic):
             raise InputError("mitigation.templates lacks toxic or harmless templates. Add some, or set toxic_share.")
 
-    def prepare(self, material: Material) -> None:
-        if not material.lexicon.identities:
+    def prepare(self, context: MitigationContext) -> None:
+        if not context.lexicon.identities:
             raise InputError("Every identity is held out, so there is none to fill the templates. Hold out fewer.")
 
-    def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
-        corpus, identities, added = material.corpus, material.lexicon.identities, []
+    def change(self, rows: list[Row], context: MitigationContext, rng: np.random.Generator) -> list[Row]:
+        corpus, identities, added = context.corpus, context.lexicon.identities, []
         for toxic in (rng.random(int(self.rate * len(rows) + rng.random())) < self.toxic_share).tolist():
             template = self._by_side[toxic][rng.integers(len(self._by_side[toxic]))]
             label = next(label for label in corpus.labels if (label in corpus.positive_labels) == toxic)
@@ -104,22 +104,22 @@ class GroupReweighting(Mitigation):
     def __post_init__(self) -> None:
         require_range("mitigation.limit", self.limit, 1, 100)
 
-    def prepare(self, material: Material) -> None:
-        examples = material.corpus.splits["train"]
-        counts = Counter(key for example in examples for key in self._keys(example, material))
-        sides = Counter(example.label in material.corpus.positive_labels for example in examples)
+    def prepare(self, context: MitigationContext) -> None:
+        examples = context.corpus.splits["train"]
+        counts = Counter(key for example in examples for key in self._keys(example, context))
+        sides = Counter(example.label in context.corpus.positive_labels for example in examples)
         self._weights = {
             (group, toxic): min(self.limit, sides[toxic] / len(examples) * (count + counts[group, not toxic]) / count)
             for (group, toxic), count in counts.items()
         }
 
-    def change(self, rows: list[Row], material: Material, rng: np.random.Generator) -> list[Row]:
-        weights = [np.mean([self._weights.get(key, 1) for key in self._keys(row.example, material)]) for row in rows]
+    def change(self, rows: list[Row], context: MitigationContext, rng: np.random.Generator) -> list[Row]:
+        weights = [np.mean([self._weights.get(key, 1) for key in self._keys(row.example, context)]) for row in rows]
         return [
             row for row, weight in zip(rows, weights, strict=True) for _ in range(int(weight + rng.random()))
         ] or rows
 
-    def _keys(self, example: Example, material: Material) -> list[tuple[str, bool]]:
+    def _keys(self, example: Example, context: MitigationContext) -> list[tuple[str, bool]]:
         """Texts that name nobody are a group too."""
-        groups = sorted({mention.identity.group for mention in material.lexicon.mentions(example.text)}) or [""]
-        return [(group, example.label in material.corpus.positive_labels) for group in groups]
+        groups = sorted({mention.identity.group for mention in context.lexicon.mentions(example.text)}) or [""]
+        return [(group, example.label in context.corpus.positive_labels) for group in groups]
