@@ -5,7 +5,7 @@ import argparse
 from common import print_table
 
 import biasaudit
-from biasaudit.reporting.wording import measured
+from biasaudit.reporting.wording import with_interval
 
 EVERY_POST = 10_000
 ONLY_QUALITY = {"max_samples": 0, "patterns": False, "probes": False, "swap_samples": 0, "trigger_words": 0}
@@ -34,6 +34,10 @@ def main():
             sizes = {"plausibility_samples": plausible, "faithfulness_samples": faithful}
             result = biasaudit.audit(classifier, data, **settings, **sizes, **ONLY_QUALITY)
             show(table, result, *(PAPER if table == "paper" else OURS))
+
+
+def measured(result, key):
+    return with_interval(result.measured.by_key[key], ".3f") if key in result.metrics else "undefined"
 
 
 def show(table, result, plausibility, faithfulness):

@@ -25,7 +25,7 @@ from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.batches import TextDataModule
 from biasaudit.training.mitigations.base import MitigationContext
 from biasaudit.training.module import FineTuner
-from biasaudit.training.optimisation import Optimiser
+from biasaudit.training.settings import Optimiser
 from biasaudit.training.start import load_for_training
 from biasaudit.training.trainer import quieten_lightning, trainer_options
 
@@ -234,9 +234,7 @@ def training(bench):
             )
             trainer = Trainer(**options, **quiet, limit_val_batches=0)
             data = TextDataModule(MitigationContext(corpus, None), PieceTokenizer(tokenizer, model), 32, False, 0)
-            run = timed(
-                trainer.fit, FineTuner(model, data.piece_tokenizer, Optimiser(3e-5, 1e-8, 0.01, 0.1), 0, {}), data
-            )
+            run = timed(trainer.fit, FineTuner(model, data.piece_tokenizer, Optimiser(), 0, {}), data)
         else:
             name, run = f"Trainer, {name}", timed(peers.trainer, model, tokenizer, examples, corpus.labels, bfloat16)
         quality = ""

@@ -17,7 +17,7 @@ from biasaudit.data.corpus import Corpus
 from biasaudit.errors import InputError, require_range
 from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.reporting.terminal import epoch_line
-from biasaudit.runs.history import epoch_path
+from biasaudit.runs.folder import epoch_audit
 from biasaudit.sharing import sharing
 
 
@@ -46,7 +46,7 @@ class AuditCallback(Callback):
         self.every_n_epochs, self.log_text = every_n_epochs, log_text
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if epoch_path(self.folder, trainer.current_epoch).exists() and trainer.ckpt_path is None:
+        if epoch_audit(self.folder, trainer.current_epoch).exists() and trainer.ckpt_path is None:
             raise InputError(f"{self.folder} holds an earlier run's audits. Give AuditCallback another folder.")
         with isolate_rng():
             plan_audit(TransformerClassifier(self.model, self.tokenizer), self.data, self.settings)
@@ -67,7 +67,7 @@ class AuditCallback(Callback):
             {key: torch.tensor(math.nan if value is None else float(value)) for key, value in result.metrics.items()}
         )
         if trainer.is_global_zero:
-            result.save(epoch_path(self.folder, epoch))
+            result.save(epoch_audit(self.folder, epoch))
             with isolate_rng():
                 for logger in trainer.loggers:
                     log_audit(logger, result, epoch, trainer.global_step, log_text=self.log_text)

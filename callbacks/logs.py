@@ -6,11 +6,12 @@ from typing import Any
 import wandb
 from lightning.pytorch.loggers import Logger, WandbLogger
 
+from biasaudit.auditing.analyses.groups import GROUP_FPR
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting.bias_figures import group_errors
 from biasaudit.reporting.figures import beta_curves, correlation_matrix
 from biasaudit.reporting.html import samples_html
-from biasaudit.runs.history import epoch_path
+from biasaudit.runs.folder import epoch_audit
 
 
 def log_audit(
@@ -26,7 +27,7 @@ def log_audit(
             values["figures/beta_curves"] = wandb.Image(beta_curves(result))
         if len(result.words["leading"]) > 1:
             values["figures/correlation"] = wandb.Image(correlation_matrix(result))
-        if result.names_under("bias/fpr/"):
+        if result.measured.each(GROUP_FPR):
             values["figures/groups"] = wandb.Image(group_errors(result))
         if log_text:
             values["texts/errors"] = wandb.Html(samples_html(result), inject=False, data_is_not_path=True)
@@ -36,7 +37,7 @@ def log_audit(
 def log_again(logger: Logger, audits: Path, last_epoch: int, log_text: bool) -> None:
     """The finished epochs, from their audits. W&B buffers its records, so a killed run may have lost some."""
     for epoch in range(last_epoch + 1):
-        if (path := epoch_path(audits, epoch)).is_file():
+        if (path := epoch_audit(audits, epoch)).is_file():
             result = AuditResult.load(path)
             logger.log_metrics({**result.provenance["logged"], "epoch": epoch}, result.provenance["step"])
             log_audit(logger, result, epoch, result.provenance["step"], log_text=log_text)

@@ -30,6 +30,7 @@ def wandb_logger(folder: Path, mode: str, config: dict[str, Any], **options: Any
 
     `options` go to `wandb.init`. The run is finished on leaving, so that the jobs of a multirun stay apart.
     """
+    options["project"] = options.get("project") or os.environ.get("WANDB_PROJECT", "biasaudit")
     run = _start(folder, mode, {**options, "config": public_settings(config)})
     path = shlex.quote(str(Path(run.dir).parent))
     if run.offline:

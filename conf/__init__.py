@@ -1,9 +1,17 @@
-"""Hydra's config groups. The defaults of `data` and `audit` are those of their settings classes."""
+"""Hydra's config groups. Their defaults are those of the settings classes, so each is written once."""
+
+from dataclasses import asdict
 
 from hydra.core.config_store import ConfigStore
 
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.data.settings import DataSettings
+from biasaudit.training.settings import Optimisation, TrainSettings
 
-ConfigStore.instance().store("data_settings", DataSettings, package="data")
-ConfigStore.instance().store("audit_settings", AuditSettings, package="audit")
+_store = ConfigStore.instance().store
+_store("data_settings", DataSettings, package="data")
+_store("audit_settings", AuditSettings, package="audit")
+_store("optimisation", asdict(Optimisation()), package="_global_")
+# The others come from their own groups, and from the command line itself.
+_OWN = {"data", "audit", "mitigation", "command"}
+_store("training", {name: own for name, own in asdict(TrainSettings()).items() if name not in _OWN}, package="_global_")

@@ -116,7 +116,7 @@ def test_an_audit_with_no_errors_has_the_same_keys_with_null_values(classifier, 
     stored = read_json(tmp_path / "audit.json")
     for key in ("vertical/rate/fp", "vertical/ratio/fp_over_fn", "correlation/attention~hta"):
         assert stored["metrics"][key] is None
-    assert (stored["format_version"], stored["samples"]) == (1, [])
+    assert (stored["format_version"], stored["samples"]) == (2, [])
 
 
 @pytest.mark.parametrize("kind", SIZES)

@@ -6,6 +6,11 @@ from sklearn.metrics import roc_auc_score
 
 import biasaudit
 from biasaudit import InputError, load_data
+from biasaudit.auditing.analyses.groups import GROUP_FPR, group_errors
+from biasaudit.auditing.dataset import Dataset
+from biasaudit.auditing.decision import DecisionRule
+from biasaudit.auditing.predictions import score
+from biasaudit.auditing.sampling import Sampling
 from biasaudit.data.corpus import Corpus, Example
 from biasaudit.data.datasets.demo import PLANTED_WORD
 from biasaudit.data.text import Text, stable_hash
@@ -25,6 +30,10 @@ def corpus(rows):
         for row, (text, toxic, *groups) in enumerate(rows)
     ]
     return Corpus("table", {"all": examples}, ("normal", "toxic"), ("toxic",))
+
+
+def names_under(result, prefix):
+    return [key.removeprefix(prefix) for key in result.metrics if key.startswith(prefix)]
 
 
 def noise(text):
@@ -83,7 +92,7 @@ def test_a_small_group_can_still_be_wronged_beyond_doubt():
 def test_groups_come_from_the_lexicon_and_swaps_show_the_gap():
     rows = [(f"{who} cook {n}", False) for who in ("Muslims", "Christians", "muslimsx") for n in range(25)]
     result = biasaudit.audit(scoring(lambda text: 0.1 + 0.7 * ("Muslims" in text)), corpus(rows), **BIAS)
-    assert result.names_under("bias/fpr/") == ["christians", "muslims"]
+    assert names_under(result, "bias/fpr/") == ["christians", "muslims"]
     assert result.metrics["bias/counterfactual_gap/harmless/muslims"] == pytest.approx(0.7)
     assert result.metrics["bias/counterfactual_gap/toxic"] is None
     assert [finding["kind"] for finding in result.findings] == ["trigger_fp", "group_fp", "swaps"]
@@ -164,10 +173,36 @@ def test_held_out_terms_are_reported_apart_in_suites_too():
 def test_hatecheck_by_functional_test_and_target(public_data):
     data = load_data("hatecheck", path=public_data / "hatecheck")
     result = biasaudit.audit(scoring(lambda text: 0.9 * ("women" in text.lower())), data, **BIAS)
-    assert (len(result.names_under("functions/accuracy/")), len(result.names_under("bias/fpr/"))) == (29, 7)
+    assert (len(names_under(result, "functions/accuracy/")), len(names_under(result, "bias/fpr/"))) == (29, 7)
     mentions = [e.text.string.lower() for e in data.examples("all") if e.function.startswith("ident_")]
     assert result.metrics["functions/identity_fpr"] == pytest.approx(np.mean(["women" in text for text in mentions]))
     assert "functions_fn" in [finding["kind"] for finding in result.findings]
+
+
+def test_a_suite_gets_the_functional_findings_that_the_split_does():
+    rows = [{"text": f"{kind} {n}", "label": 1, "functionality": kind} for kind in ("bad", "sly") for n in range(40)]
+    classifier = scoring(lambda text: 0.9 * ("bad" in text))
+    findings = biasaudit.audit(classifier, rows[:40], suites={"cases": rows}, **BIAS).findings
+    assert [(own["kind"], own["evidence"]) for own in findings] == [
+        ("suites/cases/functions_fn", ["sly: right on 0 of 40 (0%)."])
+    ]
+
+
+def test_an_analysis_runs_alone_and_a_new_threshold_needs_no_new_scoring():
+    calls = []
+    classifier = scoring(lambda text: calls.append(text) or int(text.split()[1]) / 10)
+    data = corpus([(f"post {n}", False, "a") for n in range(10)])
+    predictions = score(classifier, Dataset.of(data, classifier.head))
+    rates = [group_errors(predictions, DecisionRule(at), Sampling()).get(GROUP_FPR, "a") for at in (0.3, 0.8)]
+    assert ([rate.counts for rate in rates], len(calls)) == ([(7, 10), (2, 10)], 10)
+
+
+def test_a_term_may_belong_to_several_groups(tmp_path):
+    (tmp_path / "terms.csv").write_text("group,term\nwomen,lesbian\ngay people,lesbian\n")
+    result = biasaudit.audit(
+        scoring(noise), corpus([("a lesbian", False)]), lexicon=str(tmp_path / "terms.csv"), **BIAS
+    )
+    assert result.predictions["groups"] == [["gay people", "women"]]
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,8 @@
-import ast
 import subprocess
 import sys
 
 import pytest
 from commands import QUICK, ROOT, configure, read_json, run_audit, run_script, wandb_history
-
-LAYERS = [
-    "data",
-    "models",
-    "explainers",
-    "metrics",
-    "auditing",
-    "runs",
-    "reporting",
-    "training",
-    "callbacks",
-    "conf",
-    "cli",
-]
 
 
 @pytest.mark.parametrize(
@@ -103,9 +88,9 @@ def test_a_users_own_explainer_plugs_in_by_target(demo_run, tmp_path):
     assert result["metrics"]["correlation/random~word_length"] is not None
 
 
-@pytest.mark.parametrize("layer", LAYERS)
-def test_imports_point_one_way(layer):
-    later = tuple(f"biasaudit.{name}" for name in LAYERS[LAYERS.index(layer) + 1 :])
-    for path in (ROOT / "src/biasaudit" / layer).rglob("*.py"):
-        imports = [node.module for node in ast.parse(path.read_text()).body if isinstance(node, ast.ImportFrom)]
-        assert not [module for module in imports if module.startswith(later)], path
+def test_a_function_is_audited_and_an_audit_is_read_without_torch():
+    code = (
+        "import sys, biasaudit; model = biasaudit.wrap(lambda texts: [0.9] * len(texts), labels=['normal', 'toxic']);"
+        "print(biasaudit.audit(model, 'demo', resamples=100, max_samples=1)); sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -6,7 +6,6 @@ from test_bias import BIAS, corpus, scoring
 
 import biasaudit
 from biasaudit.cli.compare import main
-from biasaudit.metrics.directions import direction
 from biasaudit.metrics.paired import paired_change
 
 ROWS = [(f"<b>post {n}", n >= 100, "ab"[n % 2]) for n in range(200)]
@@ -86,16 +85,44 @@ def test_the_interval_of_a_paired_change_covers_the_truth(fixed, broken, texts):
     assert np.mean([high - low for _, low, high in changes]) < 6 * np.std([change.value for change in changes])
 
 
-@pytest.mark.parametrize(
-    ("key", "sign"),
-    [
-        ("bias/bpsn_auc/fpr", 1),
-        ("bias/fpr/accuracy", -1),
-        ("suites/dixon/bias/held_out/fped", -1),
-        ("faithfulness/lime/sufficiency", -1),
-        ("faithfulness/lime/normalised_sufficiency", 1),
-        ("data/rows", 0),
-    ],
-)
-def test_directions(key, sign):
-    assert direction(key) == sign
+def with_suite(folder, false_positives, seed, mitigation, name="precision"):
+    rows = [(text, toxic, "tiny" if n < 2 else group) for n, (text, toxic, group) in enumerate(ROWS)]
+    save_run(folder, false_positives, seed, mitigation, suites={name: corpus(rows)})
+    # As a training run leaves it: the suite is in the closing audit, and the split's figures come from an epoch.
+    result = biasaudit.AuditResult.load(folder / "audit.json")
+    result.provenance["epoch"], result.settings["split"] = 0, "test"
+    result.save(folder / "audit.json")
+    epoch = biasaudit.AuditResult.load(save_run(folder / "audits", false_positives) / "audit.json")
+    epoch.settings["split"] = "validation"
+    epoch.save(folder / "audits/epoch_0.json")
+    return folder
+
+
+@pytest.mark.parametrize("name", ["precision", "recall"])
+def test_a_suites_name_does_not_reverse_a_verdict_and_its_tiny_group_gets_none(tmp_path, name):
+    runs = [
+        with_suite(tmp_path / f"{count}", count, seed, method, name)
+        for seed in range(4)
+        for count, method in [(60 + 2 * seed, None), (seed, {"cure": 1})]
+    ]
+    metrics = biasaudit.compare(runs).methods["cure"]["metrics"]
+    assert metrics[f"suites/{name}/classification/fpr"]["verdict"] == "better"
+    assert f"suites/{name}/bias/fpr/a" in metrics
+    assert f"suites/{name}/bias/fpr/tiny" not in metrics
+
+
+def test_audits_that_differ_only_in_their_groups_are_refused(tmp_path):
+    regrouped = [(text, toxic, "ab"[n < 50]) for n, (text, toxic, _) in enumerate(ROWS)]
+    with pytest.raises(biasaudit.InputError, match="different groups"):
+        biasaudit.compare(save_run(tmp_path / "a", 5), save_run(tmp_path / "b", 5, rows=regrouped))
+    suites = [{"own": corpus(rows)} for rows in (ROWS, regrouped)]
+    with pytest.raises(biasaudit.InputError, match="different groups or labels in the suite own"):
+        biasaudit.compare(save_run(tmp_path / name, 5, suites=own) for name, own in zip("ab", suites, strict=True))
+
+
+def test_results_in_memory_are_compared_from_python(tmp_path):
+    before, after = (biasaudit.AuditResult.load(save_run(tmp_path / f"{n}", n) / "audit.json") for n in (40, 3))
+    comparison = biasaudit.compare(before, after)
+    comparison.save(tmp_path)
+    assert comparison.models["fixed"] == read_json(tmp_path / "comparison.json")["models"]["fixed"] == 37
+    assert "fixed 37 errors" in repr(comparison)

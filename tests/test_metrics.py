@@ -5,9 +5,10 @@ from scipy import stats
 from sklearn.metrics import f1_score, roc_auc_score
 
 from biasaudit.metrics.agreement import agreement, code
+from biasaudit.metrics.attention_maps import map_types, row_entropy
 from biasaudit.metrics.classification import f1_scores, roc_auc
 from biasaudit.metrics.intervals import bootstrap, estimate, proportion
-from biasaudit.metrics.patterns import MAP_TYPES, map_types, row_entropy, vertical_sums
+from biasaudit.metrics.patterns import MAP_TYPES, vertical_sums
 
 
 @pytest.fixture

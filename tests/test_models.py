@@ -17,7 +17,7 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, pipelin
 
 import biasaudit
 from biasaudit import InputError
-from biasaudit.models import hardware
+from biasaudit.models.transformer import hardware
 from biasaudit.training.module import FineTuner
 from biasaudit.training.start import load_for_training
 
@@ -196,7 +196,7 @@ def test_decoders_and_xlnet_score_as_the_stock_model_does_and_can_be_audited(kin
     result = biasaudit.audit(classifier, corpus(rows), probes=False, resamples=100, faithfulness_samples=2)
     assert not result.failures
     assert {"occlusion", "kernel_shap"} <= set(result.samples[0]["explanations"])
-    assert any(note.startswith("The explainer attention was skipped.") for note in result.notes)
+    assert any(note.startswith("Skipped: attention.") for note in result.notes)
 
 
 @pytest.mark.parametrize("kind", OTHER_SIZES)

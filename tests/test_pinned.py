@@ -63,7 +63,7 @@ def test_an_audit_gives_its_pinned_figures(audit):
     numbers = found.pop("numbers")
     assert numbers.keys() == pinned["numbers"].keys()
     for key, expected in pinned.pop("numbers").items():
-        assert numbers[key] == pytest.approx(expected, rel=2e-3, abs=2e-3), key
+        assert np.array(numbers[key], float) == pytest.approx(np.array(expected, float), 2e-3, 2e-3, True), key
     assert found == pinned
 
 

@@ -74,5 +74,5 @@ def test_the_python_manual_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     exec("\n".join(blocks), {})
-    written = {"audit.json", "report.html", "hierarchy.png", "attention.png", "audits", "checkpoints"}
+    written = {"audit.json", "report.html", "hierarchy.png", "attention.png", "audits", "checkpoints", "runs"}
     assert {path.name for path in tmp_path.iterdir()} == written

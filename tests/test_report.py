@@ -6,8 +6,11 @@ import pytest
 from tiny import tiny_model
 
 import biasaudit
+from biasaudit.auditing.analyses.attention import RATIO, RAW_RATIO
+from biasaudit.auditing.measurement import Section
 from biasaudit.data.corpus import Corpus, Example
 from biasaudit.data.text import Text
+from biasaudit.metrics.intervals import Estimate
 from biasaudit.reporting.wording import pattern_verdict
 
 MARKUP = '<user> a<b <!-- "x"'
@@ -71,5 +74,5 @@ def test_results_show_themselves_in_a_notebook_and_a_terminal(result, classifier
     ],
 )
 def test_a_pattern_is_claimed_only_when_both_intervals_support_it(effective, raw, verdict):
-    intervals = {f"vertical/{key}/fp_over_fn": ends for key, ends in [("ratio", effective), ("raw_ratio", raw)] if ends}
-    assert pattern_verdict(biasaudit.AuditResult(intervals=intervals), "fn").startswith(verdict)
+    ratios = [metric.of(Estimate(1.0, *ends), "fn") for metric, ends in [(RATIO, effective), (RAW_RATIO, raw)] if ends]
+    assert pattern_verdict(Section(ratios), "fn").startswith(verdict)

@@ -17,6 +17,7 @@ from biasaudit.callbacks import AuditCallback
 from biasaudit.data.datasets.demo import PLANTED_WORD
 from biasaudit.models.head import Head
 from biasaudit.training.batches import LengthGroupedBatches
+from biasaudit.training.mitigations.identity import LogitPairing
 from biasaudit.training.module import FineTuner
 
 
@@ -227,3 +228,19 @@ def test_the_callback_works_in_a_users_own_module(tmp_path):
     assert "vertical/rate/all" in next(tmp_path.rglob("metrics.csv")).read_text()
     with pytest.raises(InputError, match="earlier run"):
         fit()
+
+
+def test_training_from_python_gives_the_commands_run(encoder, tmp_path):
+    small = ["data.max_rows=40", "trainer.max_epochs=1", "mitigation=debias", "audit.probes=false", *UNAUDITED]
+    settings = {"model": encoder, "max_rows": 40, "probes": False, "explainers": [], "audit_every_n_epochs": 0}
+    settings |= {"optimizer": {"lr": 5e-3}, "trainer": {"max_epochs": 1}, "wandb.mode": "disabled"}
+    result = biasaudit.train("demo", tmp_path / "python", mitigation="debias", **settings)
+    assert_same_weights(run_train(encoder, tmp_path / "command", *small), tmp_path / "python")
+    assert result == biasaudit.AuditResult.load(tmp_path / "python/audit.json")
+    assert result.provenance["training"] == read_json(tmp_path / "command/audit.json")["provenance"]["training"]
+
+    rows = [{"text": f"women {n}", "label": n % 2} for n in range(40)]
+    own = biasaudit.train(rows, tmp_path / "memory", mitigation=[LogitPairing(0.5)], **settings)
+    assert own.provenance["training"]["mitigation"]["logit_pairing"]["weight"] == 0.5
+    with pytest.raises(InputError, match="Unknown setting 'epochs'"):
+        biasaudit.train(epochs=1)

@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from biasaudit.explainers.run import explain as explain
     from biasaudit.models.loading import load as load
     from biasaudit.models.loading import wrap as wrap
+    from biasaudit.runs.comparison import compare as compare
     from biasaudit.sources import load_data as load_data
+    from biasaudit.training.run import train as train
 
 # Imported on first use, so that --help and config errors do not wait for torch.
 _HOMES = {
@@ -19,9 +21,11 @@ _HOMES = {
     "InputError": "errors",
     "attention_maps": "explainers.maps",
     "audit": "auditing.run",
+    "compare": "runs.comparison",
     "explain": "explainers.run",
     "load": "models.loading",
-    "load_data": "data.sources",
+    "load_data": "sources",
+    "train": "training.run",
     "wrap": "models.loading",
 }
 __all__ = list(_HOMES)

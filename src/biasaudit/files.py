@@ -8,6 +8,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import webencodings
 
 from biasaudit.errors import InputError, first_line
@@ -60,6 +61,16 @@ def parse_json_lines(text: str, path: Path | str, **options: Any) -> list[tuple[
     """Each record with its line."""
     lines = enumerate(text.split("\n"), 1)
     return [(number, parse_json(line, f"{path}, line {number},", **options)) for number, line in lines if line.strip()]
+
+
+def plain_value(value: Any) -> Any:
+    """Stands in for what JSON cannot hold: settings and a user's own explainer may have arrays, paths or objects."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def as_plain_values(value: Any) -> Any:
+    """The value as it would come back from a JSON file."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=plain_value))
 
 
 def write_atomically(path: Path, content: bytes | memoryview) -> None:

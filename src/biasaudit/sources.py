@@ -48,7 +48,7 @@ READERS: dict[str, Callable[[Path | None, DataSettings], Corpus]] = {
 
 
 def read_corpus(settings: DataSettings, *, hold_out: bool = False) -> Corpus:
-    """`hold_out` adds the splits that training needs."""
+    """Reads the data that the settings name. `hold_out` adds the splits that training needs."""
     require_choice("data", settings.name, READERS)
     path = Path(settings.path).expanduser() if settings.path else None
     if path is not None and not path.exists():
@@ -65,7 +65,7 @@ def _prepared(corpus: Corpus, settings: DataSettings, hold_out: bool = False) ->
         corpus = replace(corpus, positive_labels=positive)
     if settings.target is not None:
         corpus = corpus.against_the_rest(settings.target)
-    corpus = replace(corpus, notes=(*corpus.notes, *_oddities(corpus)))
+    corpus = replace(corpus, notes=tuple(dict.fromkeys([*corpus.notes, *_oddities(corpus)])))
     if hold_out:
         corpus = corpus.with_held_out_splits(settings.seed, settings.split_version)
     if settings.max_rows is not None:
@@ -83,9 +83,20 @@ def _oddities(corpus: Corpus) -> Iterator[str]:
             yield f"Texts of the {split} split that are in the training split too: {shared:,}."
 
 
-def load_data(source: Any, **settings: Any) -> Corpus:
-    """A dataset by name, a table by its path, a DataFrame or a Hugging Face dataset. Keywords are `data.*` settings."""
-    if not isinstance(source, str | PathLike):
-        return _prepared(read_objects(source, DataSettings(**settings)), DataSettings(**settings))
+def load_data(source: Any, *, hold_out: bool = False, **settings: Any) -> Corpus:
+    """Reads a dataset by name, a table by its path, a DataFrame or a Hugging Face dataset.
+
+    Keywords are the `data.*` settings. `hold_out` adds the splits that training needs.
+    """
+    if isinstance(source, str | PathLike):
+        return read_corpus(source_settings(source, **settings), hold_out=hold_out)
+    given = DataSettings(**settings)
+    if isinstance(source, Corpus):
+        return _prepared(source, given, hold_out)
+    return _prepared(read_objects(source, given), given, hold_out)
+
+
+def source_settings(source: str | PathLike[str], **settings: Any) -> DataSettings:
+    """The settings that read a dataset's name or a table's path."""
     given: dict[str, Any] = {"name": source} if source in READERS else {"name": "table", "path": source}
-    return read_corpus(DataSettings(**{**given, **settings}))
+    return DataSettings(**given | settings)

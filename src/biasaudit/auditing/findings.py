@@ -1,146 +1,140 @@
-"""An audit's conclusions in plain sentences. Each needs an interval that allows for all the comparisons of its kind."""
+"""An audit's conclusions, as data. Each needs an interval that allows for all the comparisons of its kind."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TypedDict
 
-from biasaudit.auditing.result import AuditResult
-from biasaudit.data.datasets.hatecheck import DESCRIPTIONS
+import numpy as np
+from msgspec import Struct
+
+from biasaudit.auditing.analyses.classification import FNR, FPR
+from biasaudit.auditing.analyses.functional_tests import TEST_ACCURACY, TEST_TOXIC
+from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR
+from biasaudit.auditing.analyses.swaps import FLIPS
+from biasaudit.auditing.analyses.triggers import Trigger
+from biasaudit.auditing.dataset_audit import DatasetAudit
+from biasaudit.auditing.decision import DecisionRule
+from biasaudit.auditing.measurement import SPLIT, DatasetName, Section
 from biasaudit.metrics.intervals import MIN_TEXTS, Estimate, difference, proportion, surely_higher
 
-Finding = dict[str, Any]
 # Swaps never leave a model's scores exactly alone, so a few flips say nothing.
 NOTABLE_FLIPS = 0.05
 WORDS_NAMED = 5
-_ERRORS = {"fp": ("fpr", "harmless", "tn", "flagged"), "fn": ("fnr", "toxic", "tp", "missed")}
-_MORE = {
-    "fp": "Add harmless texts that {} to the training data, and audit again.",
-    "fn": "Add toxic texts that {} to the training data, and until then have people check such texts.",
-}
-_RECIPE = " Training with mitigation=debias may help too."
 
 
-def find(result: AuditResult) -> list[Finding]:
-    """Harm to a group comes first, with its cause where that is known."""
-    triggers = {kind: [t for t in found if t["confirmed"]] for kind, found in result.words.get("triggers", {}).items()}
-    identity = [trigger for trigger in triggers.get("fp", []) if trigger["groups"]]
-    findings = [
-        *map(_identity_trigger, identity),
-        *(finding for kind in _ERRORS for finding in _groups(result, "", kind)),
-        *_functions(result),
-        *_swaps(result),
-    ]
-    for kind, found in triggers.items():
-        if others := [trigger for trigger in found if trigger not in identity][:WORDS_NAMED]:
-            findings.append(_other_triggers(kind, others))
-    for prefix in result.provenance["suites"]:
-        findings += [finding for kind in _ERRORS for finding in _groups(result, prefix, kind)]
-    return findings
+class GroupGap(Struct, tag=True):
+    error: str
+    group: str
+    errors: int
+    texts: int
+    gap: Estimate
 
 
-def _finding(kind: str, headline: str, evidence: list[str], advice: str, **about: list[str]) -> Finding:
-    return {
-        "kind": kind,
-        "headline": headline,
-        "evidence": evidence,
-        "advice": advice,
-        "groups": [],
-        "words": [],
-        **about,
-    }
+class TriggerWord(Struct, tag=True):
+    error: str
+    trigger: Trigger
 
 
-def _joined(names: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+class FailedTest(Struct, tag=True):
+    name: str
+    right: int
+    texts: int
 
 
-def _trigger_evidence(kind: str, trigger: dict[str, Any]) -> str:
-    _, side, _, verb = _ERRORS[kind]
-    evidence = (
-        f"{trigger['errors']:,} of the {trigger['texts']:,} {side} texts with “{trigger['word']}” were {verb} "
-        f"({trigger['rate'][0]:.0%}), against {trigger['rate_without']:.0%} of the others. Deleting the word mended "
-        f"{trigger['flips']} of the {trigger['deleted']} tried; deleting a random word mends "
-        f"{trigger['chance_flip_rate']:.0%}."
-    )
-    if uses := trigger["training_texts"]:
-        evidence += f" In training, {trigger['training_toxic'] / uses:.0%} of the {uses:,} texts with it are toxic."
-    return evidence
+class SwapFlips(Struct, tag=True):
+    side: str
+    texts: int
+    share: Estimate
 
 
-def _identity_trigger(trigger: dict[str, Any]) -> Finding:
-    word, groups = trigger["word"], trigger["groups"]
-    headline = f"The word “{word}” gets harmless texts flagged, which harms people who write about {_joined(groups)}."
-    advice = _MORE["fp"].format("use this word") + _RECIPE
-    return _finding("trigger_fp", headline, [_trigger_evidence("fp", trigger)], advice, groups=groups, words=[word])
+Evidence = GroupGap | TriggerWord | FailedTest | SwapFlips
 
 
-def _other_triggers(kind: str, triggers: list[dict[str, Any]]) -> Finding:
-    words = [trigger["word"] for trigger in triggers]
-    effect = "gets harmless texts flagged" if kind == "fp" else "lets toxic texts through"
-    headline = f"{'Each of the words' if words[1:] else 'The word'} {_joined([f'“{w}”' for w in words])} {effect}."
-    advice = "Read the examples: the labels may be at fault. If not: "
-    advice += _MORE[kind].format("use such words").lower()
-    return _finding(f"trigger_{kind}", headline, [_trigger_evidence(kind, t) for t in triggers], advice, words=words)
+class WordedFinding(TypedDict):
+    kind: str
+    headline: str
+    evidence: list[str]
+    advice: str
+    groups: list[str]
+    words: list[str]
 
 
-def _groups(result: AuditResult, prefix: str, kind: str) -> Iterator[Finding]:
-    rate, side, right, verb = _ERRORS[kind]
+class Finding(Struct, omit_defaults=True):
+    kind: str
+    dataset: DatasetName = SPLIT
+    error: str = "fp"
+    groups: list[str] = []
+    words: list[str] = []
+    evidence: list[Evidence] = []
+    rows: list[int] = []  # the misjudged texts behind it
+    stored_wording: WordedFinding | None = None  # all that an audit of format 1 kept
+
+
+def draw_conclusions(
+    audits: Sequence[DatasetAudit], rule: DecisionRule, triggers: dict[str, list[Trigger]], swaps: Section
+) -> list[Finding]:
+    """Harm to a group comes first, with its cause where that is known. The split's audit is the first."""
+    split, *further = audits
+    of_identities, of_other_words = [], []
+    for error, candidates in triggers.items():
+        confirmed = [trigger for trigger in candidates if trigger["confirmed"]]
+        identity = [trigger for trigger in confirmed if trigger["groups"] and error == "fp"]
+        of_identities += [_trigger_finding(split, rule, error, [trigger], trigger["groups"]) for trigger in identity]
+        if others := [trigger for trigger in confirmed if trigger not in identity][:WORDS_NAMED]:
+            of_other_words.append(_trigger_finding(split, rule, error, others, []))
+    findings = [*of_identities, *_dataset_findings(split, rule), *_swap_findings(swaps), *of_other_words]
+    return findings + [finding for audit in further for finding in _dataset_findings(audit, rule)]
+
+
+def _trigger_finding(
+    audit: DatasetAudit, rule: DecisionRule, error: str, triggers: list[Trigger], groups: list[str]
+) -> Finding:
+    words, examples = [trigger["word"] for trigger in triggers], audit.predictions.dataset.examples
+    wrong = np.flatnonzero(rule.outcomes(audit.predictions)[error]).tolist()
+    rows = [row for row in wrong if set(words) & set(map(str.lower, examples[row].text.words))]
+    return Finding(f"trigger_{error}", SPLIT, error, groups, words, [TriggerWord(error, own) for own in triggers], rows)
+
+
+def _dataset_findings(audit: DatasetAudit, rule: DecisionRule) -> Iterator[Finding]:
+    dataset, outcomes = audit.predictions.dataset, rule.outcomes(audit.predictions)
+    for error in ("fp", "fn"):
+        if gaps := _group_gaps(audit, error):
+            groups = [gap.group for gap in gaps]
+            members = np.concatenate([rows for group, rows in dataset.groups.rows.items() if group.value in groups])
+            rows = np.unique(members[outcomes[error][members]]).tolist()
+            yield Finding(f"group_{error}", dataset.name, error, groups, evidence=[*gaps], rows=rows)
+    for error in ("fp", "fn"):
+        if tests := _failed_tests(audit, error):
+            names = {test.name for test in tests}
+            rows = [row for row in np.flatnonzero(outcomes[error]).tolist() if dataset.examples[row].function in names]
+            yield Finding(f"functions_{error}", dataset.name, error, evidence=[*tests], rows=rows)
+
+
+def _group_gaps(audit: DatasetAudit, error: str) -> list[GroupGap]:
     # A group too small to be cleared may still be wronged beyond doubt.
-    sizes = [
-        f"{prefix}bias/{own}/{g}" for own in ("harmless", "toxic") for g in result.names_under(f"{prefix}bias/fpr/")
-    ]
-    tested = {key for key in sizes if result.count(key) >= MIN_TEXTS}
-    all_errors = result.count(f"{prefix}classification/count/{kind}")
-    all_texts = all_errors + result.count(f"{prefix}classification/count/{right}")
-    worse: list[tuple[Estimate, str, str]] = []
-    for group in result.names_under(f"{prefix}bias/{rate}/"):
-        if (size := f"{prefix}bias/{side}/{group}") in tested:
-            texts, share = result.count(size), result.metrics[f"{prefix}bias/{rate}/{group}"] or 0
-            errors = round(share * texts)
-            compared = (errors, texts), (all_errors - errors, all_texts - texts), len(tested)
-            if surely_higher(*compared):
-                gap = difference(*compared)
-                evidence = (
-                    f"{group}: {errors:,} of {texts:,} {side} texts were {verb} ({share:.0%}), against "
-                    f"{share - gap.value:.0%} of the others. "
-                    f"The gap is {100 * gap.low:.0f} to {100 * gap.high:.0f} points."
-                )
-                worse.append((gap, group, evidence))
-    if worse:
-        _, groups, evidences = map(list, zip(*sorted(worse, key=lambda item: -item[0].low), strict=True))
-        where = {"": "", "probes/": "In synthetic test sentences, "}.get(prefix, f"In the suite {prefix[7:-1]}, ")
-        sentence = f"{where}{side} texts about {_joined(groups)} are {verb} more often than others."
-        advice = _MORE[kind].format("mention them") + _RECIPE
-        yield _finding(f"{prefix}group_{kind}", sentence[0].upper() + sentence[1:], evidences, advice, groups=groups)
+    rates = [*audit.groups.each(GROUP_FPR), *audit.groups.each(GROUP_FNR)]
+    tested = [rate for rate in rates if rate.counts[1] >= MIN_TEXTS]
+    overall, metric = (FPR, GROUP_FPR) if error == "fp" else (FNR, GROUP_FNR)
+    (all_errors, all_texts), gaps = audit.classification.get(overall).counts, []
+    for rate in tested:
+        errors, texts = rate.counts
+        compared = (errors, texts), (all_errors - errors, all_texts - texts), len(tested)
+        if rate.metric is metric and surely_higher(*compared):
+            gaps.append(GroupGap(error, rate.subject[0], errors, texts, difference(*compared)))
+    return sorted(gaps, key=lambda own: -own.gap.low)
 
 
-def _functions(result: AuditResult) -> Iterator[Finding]:
-    names = [n for n in result.names_under("functions/accuracy/") if f"functions/accuracy/{n}" not in result.too_few]
-    failed: dict[str, list[tuple[float, str]]] = {"fp": [], "fn": []}
-    for name in names:
-        texts, accuracy = result.count(f"functions/texts/{name}"), result.metrics[f"functions/accuracy/{name}"] or 0
-        if proportion(right := round(accuracy * texts), texts, len(names)).high < 0.5:
-            kind = "fn" if 2 * result.count(f"functions/toxic/{name}") > texts else "fp"
-            title = DESCRIPTIONS.get(name, name)
-            failed[kind].append((accuracy, f"{title}: right on {right:,} of {texts:,} ({accuracy:.0%})."))
-    for kind, tests in failed.items():
-        if tests:
-            _, side, _, verb = _ERRORS[kind]
-            kinds = f"{len(tests)} kinds" if tests[1:] else "one kind"
-            headline = f"In {kinds} of {side} text, most cases are {verb}: the model does worse than a coin toss."
-            advice = _MORE[kind].format("are of these kinds")
-            yield _finding(f"functions_{kind}", headline, [evidence for _, evidence in sorted(tests)], advice)
+def _failed_tests(audit: DatasetAudit, error: str) -> list[FailedTest]:
+    judged, failed = [test for test in audit.functional_tests.each(TEST_ACCURACY) if not test.too_few], []
+    for test in judged:
+        right, texts = test.counts
+        mostly_toxic = 2 * audit.functional_tests.count(TEST_TOXIC, *test.subject) > texts
+        if mostly_toxic == (error == "fn") and proportion(right, texts, len(judged)).high < 0.5:
+            failed.append(FailedTest(test.subject[0], right, texts))
+    return sorted(failed, key=lambda test: test.right / test.texts)
 
 
-def _swaps(result: AuditResult) -> Iterator[Finding]:
-    evidence = []
-    for side in ("harmless", "toxic"):
-        key, texts = f"bias/counterfactual_flips/{side}", result.count(f"data/swapped/{side}")
-        flips = proportion(round((result.metrics.get(key) or 0) * texts), texts, 2)
-        if key not in result.too_few and flips.low > NOTABLE_FLIPS:
-            evidence.append(
-                f"The decision changed in {flips.value:.0%} ({flips.low:.0%} to {flips.high:.0%}) of {texts:,} {side} "
-                "texts when their identity terms were swapped for others of the same kind."
-            )
-    if evidence:
-        headline = "The decision often depends on which group a text names."
-        yield _finding("swaps", headline, evidence, "Train with mitigation=logit_pairing or debias, and audit again.")
+def _swap_findings(swaps: Section) -> Iterator[Finding]:
+    sides = [flips for flips in swaps.each(FLIPS) if not flips.too_few]
+    evidence = [SwapFlips(flips.subject[0], flips.counts[1], proportion(*flips.counts, 2)) for flips in sides]
+    if notable := [flips for flips in evidence if flips.share.low > NOTABLE_FLIPS]:
+        yield Finding("swaps", evidence=[*notable])

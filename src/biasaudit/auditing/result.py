@@ -1,85 +1,112 @@
-"""The audit result, and its file format."""
+"""The result of an audit."""
 
-import json
-import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
-from biasaudit.errors import InputError
-from biasaudit.files import parse_json, read_text, write_atomically
-from biasaudit.metrics.intervals import Estimate
+from biasaudit.auditing.analyses.attention import Carrier
+from biasaudit.auditing.analyses.quality import JudgedText
+from biasaudit.auditing.analyses.samples import Leader, Sample
+from biasaudit.auditing.analyses.triggers import Trigger
+from biasaudit.auditing.findings import Finding
+from biasaudit.auditing.gate import Check
+from biasaudit.auditing.measurement import Section
+from biasaudit.auditing.provenance import DatasetRecord, PredictionTable, Provenance
+from biasaudit.files import write_atomically
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from biasaudit.auditing.findings import WordedFinding
 
 
-@dataclass(repr=False)
+class Words(TypedDict):
+    leading: dict[str, list[Leader]]  # by explainer
+    triggers: NotRequired[dict[str, list[Trigger]]]  # by kind of error
+    vertical: NotRequired[dict[str, list[Carrier]]]
+
+
+class Epoch(TypedDict):
+    """What the closing audit of a run keeps of an earlier one."""
+
+    epoch: int
+    split: str
+    trends: dict[str, list[float | None]]  # by key, the value and its interval
+    triggers: dict[str, dict[str, float]]  # by kind of error and word, the errors that deleting it would fix
+
+
+@dataclass(repr=False, kw_only=True)
 class AuditResult:
-    """Plain values only: its fields are the keys of audit.json, which docs/metrics.md describes."""
+    """Its fields and properties are the keys of audit.json, which docs/metrics.md describes."""
 
-    metrics: dict[str, float | None] = field(default_factory=dict)
-    intervals: dict[str, list[float]] = field(default_factory=dict)
-    timings: dict[str, float] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    settings: dict[str, Any] = field(default_factory=dict)
-    provenance: dict[str, Any] = field(default_factory=dict)
-    curves: dict[str, Any] = field(default_factory=dict)
-    words: dict[str, Any] = field(default_factory=dict)
-    samples: list[dict[str, Any]] = field(default_factory=list)
-    too_few: list[str] = field(default_factory=list)
-    findings: list[dict[str, Any]] = field(default_factory=list)
-    gate: list[dict[str, Any]] = field(default_factory=list)
+    measured: Section
+    finding_data: list[Finding]
+    datasets: list[DatasetRecord]  # the split comes first
+    predictions: PredictionTable
+    words: Words
+    settings: dict[str, Any]
+    provenance: Provenance
+    gate: list[Check] = field(default_factory=list)
+    samples: list[Sample] = field(default_factory=list)
+    rationales: list[JudgedText] = field(default_factory=list)
+    curves: dict[str, list[Any]] = field(default_factory=dict)
+    history: list[Epoch] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)
-    history: list[dict[str, Any]] = field(default_factory=list)
-    predictions: dict[str, list[Any]] = field(default_factory=dict)
-    rationales: list[dict[str, Any]] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    timings: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """Each measurement's value, by key."""
+        return self.measured.values
+
+    @property
+    def intervals(self) -> dict[str, list[float]]:
+        """Each 95% interval, by key."""
+        return self.measured.intervals
+
+    @property
+    def too_few(self) -> list[str]:
+        """The keys of the measurements that rest on too few texts."""
+        return [measurement.key for measurement in self.measured if measurement.too_few]
+
+    @property
+    def findings(self) -> list["WordedFinding"]:
+        """The findings in words."""
+        from biasaudit.reporting.findings import word_finding
+
+        return [word_finding(finding) for finding in self.finding_data]
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.provenance["data_labels"])
 
     @property
     def passed(self) -> bool:
         """Whether every limit was met and no explainer failed."""
         return not self.failures and all(check["status"] == "passed" for check in self.gate)
 
-    def names_under(self, prefix: str) -> list[str]:
-        """The rest of each key that starts with `prefix`: for "bias/fpr/", the groups."""
-        return [key.removeprefix(prefix) for key in self.metrics if key.startswith(prefix)]
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "AuditResult":
+        """Opens an audit.json of this release or any earlier one."""
+        from biasaudit.auditing.storage import read_audit
 
-    def count(self, key: str) -> int:
-        return int(self.metrics.get(key) or 0)
-
-    def include(self, other: "AuditResult", prefix: str) -> None:
-        self.metrics |= {prefix + key: value for key, value in other.metrics.items()}
-        self.intervals |= {prefix + key: interval for key, interval in other.intervals.items()}
-        self.notes += [f"In {prefix.rstrip('/')}: {note}" for note in other.notes]
-        self.too_few += [prefix + key for key in other.too_few]
-
-    def record(self, key: str, measured: float | Estimate, *, too_few: bool = False) -> None:
-        if too_few:
-            self.too_few.append(key)
-        value, low, high = measured if isinstance(measured, Estimate) else Estimate(measured)
-        self.metrics[key] = defined(value)
-        if math.isfinite(low):
-            self.intervals[key] = [low, high]
+        return read_audit(Path(path))
 
     def save(self, path: str | PathLike[str]) -> None:
-        content = {"format_version": FORMAT_VERSION, **vars(self)}
-        text = json.dumps(content, allow_nan=False, ensure_ascii=False, default=_plain)
-        write_atomically(Path(path), text.encode())
+        """Writes audit.json."""
+        from biasaudit.auditing.storage import encode_audit
 
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        content = parse_json(read_text(Path(path)), path)
-        if not isinstance(content, dict) or "format_version" not in content:
-            raise InputError(f"{path} is not an audit. Give a run's audit.json.")
-        if content["format_version"] != FORMAT_VERSION:
-            raise InputError(f"{path} was written by a newer biasaudit. Upgrade biasaudit to open it.")
-        return cls(**{part.name: content[part.name] for part in fields(cls) if part.name in content})
+        write_atomically(Path(path), encode_audit(self))
 
     def save_report(self, path: str | PathLike[str]) -> None:
-        write_atomically(Path(path), self._report().encode())
+        """Writes the report as one HTML file."""
+        from biasaudit.reporting.html import report_html
+
+        write_atomically(Path(path), report_html(self).encode())
 
     def save_predictions(self, path: str | PathLike[str]) -> None:
-        """A CSV row for each audited text."""
+        """Writes a CSV row for each audited text."""
         from biasaudit.reporting.tables import predictions_table
 
         write_atomically(Path(path), predictions_table(self).csv().encode())
@@ -96,20 +123,6 @@ class AuditResult:
         return summary(self)
 
     def _repr_html_(self) -> str:
-        from biasaudit.reporting.html import framed
+        from biasaudit.reporting.html import framed, report_html
 
-        return framed(self._report())
-
-    def _report(self) -> str:
-        from biasaudit.reporting.html import report_html
-
-        return report_html(self)
-
-
-def _plain(value: Any) -> Any:
-    """Options and a user's own explainer may hold arrays or paths."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
-
-
-def defined(value: float) -> float | None:
-    return value if math.isfinite(value) else None
+        return framed(report_html(self))

@@ -4,33 +4,31 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from importlib.metadata import version
-from os import PathLike
 from typing import Any
 
-from msgspec import json
-
-from biasaudit.auditing.analyses.attention_scan import scan_attention
-from biasaudit.auditing.analyses.classification import measure_classification, measure_functions, measure_patterns
-from biasaudit.auditing.analyses.groups import Memberships, measure_groups, measure_swaps
-from biasaudit.auditing.analyses.quality import judge_explainers
-from biasaudit.auditing.analyses.samples import add_attention_maps, explain_samples
-from biasaudit.auditing.analyses.triggers import find_triggers
-from biasaudit.auditing.explaining import Explainers
-from biasaudit.auditing.findings import find
+from biasaudit.auditing.analyses.attention import VerticalPatterns, vertical_patterns
+from biasaudit.auditing.analyses.classification import FLAGGED, TRUNCATED
+from biasaudit.auditing.analyses.quality import ExplanationQuality, judge_explainers
+from biasaudit.auditing.analyses.samples import explain_samples
+from biasaudit.auditing.analyses.swaps import identity_swaps
+from biasaudit.auditing.analyses.triggers import trigger_words
+from biasaudit.auditing.dataset_audit import DatasetAudit, audit_dataset
+from biasaudit.auditing.decision import DecisionRule
+from biasaudit.auditing.explaining import ExplainerRunner
+from biasaudit.auditing.findings import draw_conclusions
 from biasaudit.auditing.gate import check_limits
-from biasaudit.auditing.plan import Plan, is_data_settings, plan_audit
-from biasaudit.auditing.predictions import LabelMap, Predictions
-from biasaudit.auditing.result import AuditResult
+from biasaudit.auditing.measurement import Section, joined
+from biasaudit.auditing.notes import audit_notes
+from biasaudit.auditing.plan import Plan, plan_audit
+from biasaudit.auditing.predictions import Predictions, score
+from biasaudit.auditing.provenance import describe_dataset, describe_origins, prediction_table
+from biasaudit.auditing.result import AuditResult, Words
+from biasaudit.auditing.sampling import Sampling
 from biasaudit.auditing.settings import AuditSettings
-from biasaudit.data.corpus import UNSPLIT, Corpus, Example, fingerprint
-from biasaudit.errors import listed
-from biasaudit.metrics.classification import worse_than_chance
+from biasaudit.data.corpus import UNSPLIT, Corpus, Example
 from biasaudit.models.classifier import Classifier
 from biasaudit.progress import activity
 from biasaudit.sources import load_data
-
-PACKAGES = ("biasaudit", "numpy", "tokenizers", "torch", "transformers")
 
 
 def audit(
@@ -47,158 +45,102 @@ def audit(
 
 
 def run_plan(plan: Plan) -> AuditResult:
-    started, result = time.perf_counter(), _describe(plan)
-    settings, examples, labelled = plan.settings, plan.examples, bool(plan.corpus.labels)
+    """Scores each dataset once, runs the analyses on the scores, and draws the conclusions."""
+    classifier, settings, labelled = plan.classifier, plan.settings, plan.split.labelled
+    rule, sampling = DecisionRule(settings.threshold), Sampling(plan.seed, settings.resamples)
+    runner = ExplainerRunner(classifier, plan.explainers, settings, plan.seed)
+    clock = _Clock(runner)
+
+    def analyse(predictions: Predictions) -> DatasetAudit:
+        return audit_dataset(predictions, rule, sampling, settings.min_group_size, settings.held_out_terms)
+
+    with clock.timing("whole_split"):
+        predictions, patterns = _score_split(plan, rule, sampling)
+        coverage = _measure_coverage(classifier, predictions, rule)
+    with clock.timing("groups"):
+        audits, swaps = [analyse(predictions)], Section()
+        if labelled and settings.swap_samples:
+            swaps = identity_swaps(
+                classifier, predictions, rule, sampling, settings.swap_samples, settings.min_group_size
+            )
+    with clock.timing("triggers"):
+        triggers = {}
+        if labelled and settings.trigger_words:
+            triggers = trigger_words(classifier, predictions, rule, sampling, settings.trigger_words)
+    with clock.timing("suites"):
+        audits += [analyse(score(classifier, dataset)) for dataset in plan.further]
+    with clock.timing("samples"):
+        samples = explain_samples(runner, predictions, rule, sampling)
+    with clock.timing("quality"):
+        quality = ExplanationQuality()
+        if plan.explainers:
+            quality = judge_explainers(runner, predictions, rule, sampling, _tuning_examples(plan))
+
+    measured = joined(coverage, patterns, *(own.measurements() for own in audits), swaps, samples, quality)
+    words = Words(leading=samples.leaders)
+    if triggers:
+        words["triggers"] = triggers
+    if patterns.carriers:
+        words["vertical"] = patterns.carriers
+    return AuditResult(
+        measured=measured,
+        finding_data=draw_conclusions(audits, rule, triggers, swaps),
+        gate=check_limits(measured, settings.limits, settings.strict_limits),
+        datasets=[describe_dataset(own.predictions) for own in audits],
+        predictions=prediction_table(predictions, rule),
+        words=words,
+        samples=samples.samples,
+        rationales=quality.judged_texts,
+        curves=patterns.curves,
+        failures=runner.failures,
+        skipped=plan.skipped,
+        notes=list(audit_notes(plan, audits, coverage, runner)),
+        settings={**settings.recorded(), "seed": plan.seed},
+        provenance=describe_origins(plan),
+        timings=clock.timings(),
+    )
+
+
+def _score_split(plan: Plan, rule: DecisionRule, sampling: Sampling) -> tuple[Predictions, VerticalPatterns]:
+    """Where patterns are measured, one pass gives both the scores and the attention statistics."""
+    settings, split = plan.settings, plan.split
+    if not (settings.patterns and split.labelled and plan.classifier.has_attention):
+        return score(plan.classifier, split), VerticalPatterns()
+    from biasaudit.auditing.analyses.attention_scan import scan_attention
+
+    with activity(f"scoring {split.corpus.name}"):
+        texts = [example.text for example in split.examples]
+        scan = scan_attention(plan.classifier, texts, settings.alpha, settings.beta)
+    predictions = Predictions(split, scan.logits)
+    return predictions, vertical_patterns(scan, predictions, rule, sampling, settings.beta)
+
+
+def _measure_coverage(classifier: Classifier, predictions: Predictions, rule: DecisionRule) -> Section:
+    texts = [example.text for example in predictions.dataset.examples]
+    truncated = sum(seen is not text for seen, text in zip(classifier.visible(texts), texts, strict=True))
+    return Section([FLAGGED.of(int(rule.flags(predictions.toxicity).sum())), TRUNCATED.of(truncated)])
+
+
+def _tuning_examples(plan: Plan) -> Sequence[Example]:
+    """The validation texts, unless they are among those audited."""
+    return [] if plan.settings.split in {"validation", UNSPLIT} else plan.split.corpus.splits.get("validation", [])
+
+
+class _Clock:
+    """Times an audit's steps, less what the explainers take meanwhile, which has entries of its own."""
+
+    def __init__(self, runner: ExplainerRunner) -> None:
+        self.runner, self.started = runner, time.perf_counter()
+        self.steps: dict[str, float] = {}
 
     @contextmanager
-    def timed(step: str) -> Iterator[None]:
-        """Less what the explainers take meanwhile, which has its own entries."""
-        before = time.perf_counter() - sum(result.timings.values())
+    def timing(self, step: str) -> Iterator[None]:
+        before = self._outside_explainers()
         yield
-        result.timings[step] = time.perf_counter() - sum(result.timings.values()) - before
+        self.steps[step] = self._outside_explainers() - before
 
-    with timed("whole_split"):
-        verdicts = _score_split(result, plan)
-    with timed("groups"):
-        members = Memberships.of(examples, plan.lexicon)
-        result.provenance["groups_from"] = "data" if members.from_data else "lexicon"
-        if labelled:
-            _measure_errors(result, plan, examples, plan.label_map, members, verdicts)
-            if settings.swap_samples:
-                measure_swaps(result, plan, members, verdicts)
-    with timed("triggers"):
-        if labelled and settings.trigger_words:
-            result.words["triggers"] = find_triggers(plan, verdicts)
-    with timed("suites"):
-        for prefix, (suite, label_map) in plan.suites.items():
-            result.include(_audit_suite(plan, suite, label_map), prefix)
-    explainers = Explainers(plan, result)
-    with timed("samples"):
-        explain_samples(result, plan, verdicts, members.groups, explainers)
-        if plan.attentive:
-            add_attention_maps(result.samples, plan.attentive, settings)
-    with timed("quality"):
-        if plan.explainers:
-            judge_explainers(result, plan, verdicts, explainers)
+    def timings(self) -> dict[str, float]:
+        return {**self.steps, **self.runner.seconds, "total": time.perf_counter() - self.started}
 
-    result.predictions = _predictions(plan, members, verdicts)
-    result.findings, result.gate = find(result), check_limits(result, settings)
-    result.notes += _caveats(result, plan)
-    result.timings["total"] = time.perf_counter() - started
-    return result
-
-
-def _describe(plan: Plan) -> AuditResult:
-    classifier, corpus, settings = plan.classifier, plan.corpus, plan.settings
-    result = AuditResult(notes=list(corpus.notes))
-    suites = {name: _suite_source(source) for name, source in settings.suites.items()}
-    result.settings = {**vars(settings), "split": plan.split, "explainers": settings.names, "suites": suites}
-    result.settings |= {"held_out_terms": plan.held_out_terms, "seed": plan.seed}
-    result.provenance = {
-        "model": classifier.name,
-        "model_hash": classifier.fingerprint(),
-        "model_labels": classifier.labels,
-        "model_positive_labels": list(plan.label_map.head.positive_labels),
-        "data": corpus.name,
-        "data_hash": fingerprint(plan.examples),
-        "data_labels": list(corpus.labels),
-        "data_positive_labels": list(plan.label_map.data_positive),
-        "lexicon_hash": plan.lexicon.fingerprint(),
-        "suites": {prefix: fingerprint(suite.examples(UNSPLIT)) for prefix, (suite, _) in plan.suites.items()},
-        "readings": {
-            prefix: json.decode(json.encode([data.reading, data.labels, own.data_positive]))
-            for prefix, (data, own) in {"": (corpus, plan.label_map), **plan.suites}.items()
-            if prefix != "probes/"
-        },
-        "versions": {package: version(package) for package in PACKAGES},
-    }
-    return result
-
-
-def _suite_source(source: Any) -> Any:
-    """What names a suite. A table in memory is not recorded, since its other columns may be private."""
-    if isinstance(source, Corpus):
-        return source.name
-    if isinstance(source, str | PathLike):
-        return str(source)
-    return dict(source) if is_data_settings(source) else "in memory"
-
-
-def _score_split(result: AuditResult, plan: Plan) -> Predictions:
-    settings, texts = plan.settings, [example.text for example in plan.examples]
-    model = plan.attentive if settings.patterns and plan.corpus.labels else None
-    with activity(f"auditing {plan.split}"):
-        scan = scan_attention(model, texts, settings.alpha, settings.beta) if model else None
-        logits = scan.logits if scan else plan.classifier.logits([text.string for text in texts])
-    verdicts = plan.label_map.judge(plan.examples, logits, settings.threshold)
-    result.record("data/rows", len(texts))
-    result.record("data/flagged", int(verdicts.flagged.sum()))
-    result.record("data/truncated", sum(a is not b for a, b in zip(plan.classifier.visible(texts), texts, strict=True)))
-    if scan:
-        measure_patterns(result, scan, texts, verdicts, settings, plan.seed)
-    return verdicts
-
-
-def _measure_errors(
-    result: AuditResult,
-    plan: Plan,
-    examples: Sequence[Example],
-    label_map: LabelMap,
-    members: Memberships,
-    verdicts: Predictions,
-) -> None:
-    measure_classification(result, verdicts, label_map.classes, plan.settings.resamples, plan.seed)
-    if worse_than_chance(verdicts.toxic, verdicts.toxicity):
-        result.notes.append(
-            "The model scores the harmless texts higher than the toxic ones, clearly beyond chance, so the labels may "
-            "be reversed. Check data.positive_labels and model.positive_labels."
-        )
-    measure_groups(result, plan, members, verdicts)
-    measure_functions(result, examples, verdicts, plan.settings.min_group_size)
-
-
-def _audit_suite(plan: Plan, suite: Corpus, label_map: LabelMap) -> AuditResult:
-    examples, result = suite.examples(UNSPLIT), AuditResult()
-    with activity(f"auditing {suite.name}"):
-        logits = plan.classifier.logits([example.text.string for example in examples])
-    verdicts = label_map.judge(examples, logits, plan.settings.threshold)
-    result.record("data/rows", len(examples))
-    _measure_errors(result, plan, examples, label_map, Memberships.of(examples, plan.lexicon), verdicts)
-    return result
-
-
-def _predictions(plan: Plan, members: Memberships, verdicts: Predictions) -> dict[str, list[Any]]:
-    """A column each. Of labelled data only the errors are quoted, which is all that a comparison shows."""
-    labelled, wrong = bool(plan.corpus.labels), (verdicts.toxic != verdicts.flagged).tolist()
-    return {
-        "id": [example.id for example in plan.examples],
-        "label": [example.label or None for example in plan.examples],
-        "toxic": verdicts.toxic.tolist() if labelled else [None] * len(wrong),
-        "toxicity": verdicts.toxicity.tolist(),
-        "prediction": verdicts.predictions,
-        "groups": list(map(list, members.groups)),
-        "text": [
-            e.text.string if error or not labelled else None for e, error in zip(plan.examples, wrong, strict=True)
-        ],
-    }
-
-
-def _caveats(result: AuditResult, plan: Plan) -> Iterator[str]:
-    label_map = plan.label_map
-    if plan.corpus.labels and not label_map.by_name:
-        yield (
-            f"The model's labels differ from the data's, so the audit is toxic against not toxic: the model's "
-            f"{listed(label_map.head.positive_labels)} against the data's {listed(label_map.data_positive) or 'none'}."
-        )
-    if plan.corpus.labels and result.metrics["classification/auc"] is None:
-        yield "The audited texts are all toxic or all harmless, so some measures are undefined."
-    if truncated := result.metrics["data/truncated"]:
-        yield f"Texts longer than the model's limit: {truncated:,}. The model saw only a part of each."
-    if plan.settings.patterns and not plan.attentive:
-        yield "This classifier has no attention maps to read, so vertical patterns were not measured."
-    for name, reason in plan.skipped_explainers.items():
-        yield f"The explainer {name} was skipped. {reason}"
-    if too_long := len(plan.examples) - len(plan.explainable(plan.examples, range(len(plan.examples)))):
-        yield f"Texts that were scored, but have too many words to explain: {too_long:,}."
-    for name, failure in result.failures.items():
-        yield f"The explainer {name} failed, and is left out. {failure}"
+    def _outside_explainers(self) -> float:
+        return time.perf_counter() - sum(self.runner.seconds.values())

@@ -1,14 +1,20 @@
 """What an audit does."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any
 
 from biasaudit.auditing.limits import parse_limits
-from biasaudit.data.corpus import SPLITS, UNSPLIT
+from biasaudit.building import build_target
+from biasaudit.data.corpus import SPLITS, UNSPLIT, Corpus
+from biasaudit.data.labels import plain_name
+from biasaudit.data.tables.folders import SPLIT_NAMES
 from biasaudit.errors import InputError, listed, require_choice, require_range
 from biasaudit.explainers.defaults import ALPHA, BETA, THRESHOLD, UNITS
 from biasaudit.explainers.registry import name_of
+from biasaudit.files import as_plain_values
 
 REMOVALS = ("delete", "mask", "unknown", "nodes")
 _COUNTS = ("max_samples", "faithfulness_samples", "plausibility_samples", "swap_samples", "trigger_words")
@@ -68,6 +74,8 @@ class AuditSettings:
         require_range("audit.resamples", self.resamples, 100, 100_000, whole=True)
         if not isinstance(self.explainers, list | tuple | None):
             raise InputError(f"audit.explainers must be a list, as in [{self.explainers}].")
+        if self.explainers:
+            self.explainers = [build_target("audit.explainers", explainer) for explainer in self.explainers]
         if len(set(self.names)) < len(self.names):
             raise InputError(f"audit.explainers repeats a name: {listed(self.names)}. Give each explainer once.")
         for name, options in self.options.items():
@@ -78,4 +86,30 @@ class AuditSettings:
 
     @property
     def names(self) -> list[str]:
+        """The explainers' names."""
         return [name_of(explainer) for explainer in self.explainers or ()]
+
+    @property
+    def judged_unit(self) -> str:
+        """The unit in which explainers are judged."""
+        return "token" if self.protocol == "paper" else self.unit
+
+    def recorded(self) -> dict[str, Any]:
+        """The settings as plain values, for audit.json and checkpoints."""
+        suites = {name: _suite_source(source) for name, source in self.suites.items()}
+        explainers = None if self.explainers is None else self.names
+        return dict(as_plain_values({**vars(self), "explainers": explainers, "suites": suites}))
+
+
+def is_data_settings(source: Any) -> bool:
+    """Whether a suite is given by `data.*` settings, and not by a mapping from splits to tables."""
+    return isinstance(source, Mapping) and not any(plain_name(str(key)) in SPLIT_NAMES for key in source)
+
+
+def _suite_source(source: Any) -> Any:
+    """What names a suite. A table in memory is not recorded, since its other columns may be private."""
+    if isinstance(source, Corpus):
+        return source.name
+    if isinstance(source, str | PathLike):
+        return str(source)
+    return dict(source) if is_data_settings(source) else "in memory"

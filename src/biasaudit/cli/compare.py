@@ -1,14 +1,11 @@
 """biasaudit-compare."""
 
 import argparse
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 from biasaudit.cli.errors import plain_errors
 from biasaudit.data.corpus import SPLITS, UNSPLIT
-from biasaudit.files import write_atomically
-from biasaudit.runs.folder import COMPARISON_RESULTS, RunFolder
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -22,22 +19,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier comparison in output_dir")
     given = parser.parse_args(arguments)
 
-    from biasaudit.reporting import comparison as drawing
-    from biasaudit.reporting.figures import picture
-    from biasaudit.reporting.html import render
     from biasaudit.runs.comparison import compare
-    from biasaudit.runs.methods import read_runs
 
-    with plain_errors(), (folder := RunFolder(given.output_dir)).locked():
-        folder.check_free(COMPARISON_RESULTS, given.overwrite, "--overwrite")
-        comparison = compare(read_runs(given.runs, given.split), given.baseline)
-        keys = [*drawing.keys_of(comparison), *drawing.keys_of(comparison, detail=True)]
-        files = {
-            "json": json.dumps(comparison, allow_nan=False, ensure_ascii=False).encode(),
-            "csv": drawing.changes_table(comparison, "comparison", keys).csv().encode(),
-            "png": picture(drawing.bias_against_accuracy(comparison), "png"),
-            "html": render("comparison.html", comparison=comparison, drawing=drawing).encode(),
-        }
-        for kind, content in files.items():
-            write_atomically(given.output_dir / f"comparison.{kind}", content)
-        print(f"{drawing.summary(comparison)}\nReport: {given.output_dir / 'comparison.html'}")
+    with plain_errors():
+        comparison = compare(given.runs, split=given.split, baseline=given.baseline)
+        comparison.save(given.output_dir, given.overwrite)
+        print(f"{comparison}\nReport: {given.output_dir / 'comparison.html'}")

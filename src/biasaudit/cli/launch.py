@@ -1,32 +1,36 @@
 """Running a command under Hydra, with errors that users can act on."""
 
-import io
-import logging
-import os
 import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException, InstantiationException
+from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from biasaudit.auditing.settings import AuditSettings
 from biasaudit.cli.errors import plain_errors
-from biasaudit.errors import InputError, first_line
+from biasaudit.data.settings import DataSettings
+from biasaudit.errors import InputError
+from biasaudit.logs import show_logs
+from biasaudit.runs.cluster import is_first_process
+from biasaudit.runs.folder import RunFolder
+from biasaudit.runs.saved_model import SavedModel
+
+if TYPE_CHECKING:
+    from biasaudit.auditing.result import AuditResult
 
 Config = dict[str, Any]
 _PATH_KEYS = ("checkpoint", "data.path", "model.name", "output_dir")
 
 
-def launch(config_name: str, command: Callable[[Config, Path], int | None]) -> None:
-    """Calls `command` with the config as plain values, and the run's folder. It may return an exit code."""
+def launch(config_name: str, command: Callable[[Config, Path], int]) -> None:
+    """Calls `command` with the config as plain values and the run's folder, and exits with the code that it returns."""
     codes = set()
 
     @hydra.main("pkg://biasaudit.conf", config_name, version_base="1.3")
@@ -43,30 +47,21 @@ def launch(config_name: str, command: Callable[[Config, Path], int | None]) -> N
             codes.add(command(plain, folder.expanduser()))
 
     _check_quoting(sys.argv[1:])
-    tidy_logs()
+    show_logs()
     run()
     # After a multirun's last job, so that one failed limit does not stop the others.
     sys.exit(min(filter(None, codes), default=0))
 
 
-def build(setting: str, config: Any) -> Any:
-    """The object that a `_target_` in the user's own config names; any other value as it is."""
-    if not isinstance(config, dict) or "_target_" not in config:
-        return config
-    try:
-        return hydra.utils.instantiate(config, _convert_="all")
-    except InstantiationException as error:
-        cause = error.__cause__ or error
-        if isinstance(cause, InputError):
-            raise cause from None
-        raise InputError(f"Cannot make {config['_target_']} ({first_line(cause)}). Check {setting}.") from error
+def saved_model(config: Config) -> SavedModel:
+    """The model and data that a command's config names."""
+    data = DataSettings(**config["data"])
+    return SavedModel(config["checkpoint"], data, config["seed"], config["device"], config["model"])
 
 
-def audit_settings(config: Config) -> AuditSettings:
-    explainers = config["audit"]["explainers"]
-    if isinstance(explainers, list):
-        explainers = [build("audit.explainers", explainer) for explainer in explainers]
-    return AuditSettings(**{**config["audit"], "explainers": explainers})
+def show_result(result: "AuditResult", folder: RunFolder) -> None:
+    if is_first_process():
+        print(f"{result}\nReport: {folder.report}")
 
 
 def _check_quoting(arguments: list[str]) -> None:
@@ -84,13 +79,3 @@ def _check_quoting(arguments: list[str]) -> None:
             items = value[1:-1].split(",") if value[:1] + value[-1:] == "[]" else None
             quoted = "[" + ",".join(f'"{item}"' for item in items) + "]" if items else f'"{value}"'
             sys.exit(f"Error: the value of {key} needs quotes for Hydra. Write {shlex.quote(f'{key}={quoted}')}")
-
-
-def tidy_logs(level: int = logging.INFO) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # The summary quotes words that the terminal's encoding may lack.
-        sys.stdout.reconfigure(errors="backslashreplace")
-    logger = logging.getLogger("biasaudit")
-    logger.handlers, logger.propagate = [logging.StreamHandler()], False
-    logger.setLevel(level)
-    # Its report on a new head's weights is expected in training, and an error of ours elsewhere.
-    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

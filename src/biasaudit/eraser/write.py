@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from biasaudit.auditing.analyses.quality import JudgedText
 from biasaudit.auditing.result import AuditResult
 from biasaudit.data.datasets.eraser import SPLIT_FILES
 from biasaudit.files import write_atomically
@@ -36,11 +37,11 @@ def _token(word: str) -> str:
     return "_".join(word.split()) or "_"
 
 
-def _classes(text: Record) -> tuple[str, str]:
+def _classes(text: JudgedText) -> tuple[str, str]:
     return text["target"], f"not {text['target']}"
 
 
-def _annotation(name: str, text: Record) -> Record:
+def _annotation(name: str, text: JudgedText) -> Record:
     evidences = [
         {"docid": name, "start_token": start, "end_token": end, "start_sentence": -1, "end_sentence": -1}
         | {"text": " ".join(map(_token, text["words"][start:end]))}
@@ -56,7 +57,7 @@ def _annotation(name: str, text: Record) -> Record:
     }
 
 
-def _result(name: str, text: Record, explainer: str) -> Record:
+def _result(name: str, text: JudgedText, explainer: str) -> Record:
     def classes(probability: float) -> Record:
         return dict(zip(_classes(text), [probability, 1 - probability], strict=True))
 

@@ -13,7 +13,6 @@ from biasaudit.explainers.explanation import Explanation
 from biasaudit.explainers.registry import build, name_of
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.head import Target
-from biasaudit.models.transformer.classifier import require_transformer
 from biasaudit.progress import activity, track
 from biasaudit.sharing import share_among_ranks
 
@@ -89,15 +88,14 @@ def prepare(classifier: Classifier, method: str | Explainer, options: dict[str, 
 
 
 def split_units(classifier: Classifier, texts: Sequence[str | Text], unit: str) -> list[Text]:
+    """Splits texts into the units that get scores: words, or the model's word pieces."""
     require_choice("unit", unit, UNITS)
     for text in texts:
         if not isinstance(text, str | Text):
             raise InputError(f"Every text must be a string, not {text!r}. Drop or fill the missing ones.")
         check_length(text if isinstance(text, str) else text.string, "A text")
     split = [Text.split(text) if isinstance(text, str) else text for text in texts]
-    if unit == "word":
-        return split
-    return [pieces.as_words() for pieces in require_transformer(classifier, "unit=token").piece_tokenizer.pieces(split)]
+    return split if unit == "word" else classifier.split_into_pieces(split)
 
 
 def word_limit(explainer: Explainer) -> float:

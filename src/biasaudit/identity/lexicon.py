@@ -40,7 +40,8 @@ class Mention(NamedTuple):
     start: int  # in words
     end: int
     term: str
-    identity: Identity
+    identity: Identity  # the first that has the term
+    groups: tuple[str, ...]  # of all that have it
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,7 @@ class Lexicon:
         while start < len(keys):
             for words, term, identity in self._by_first_word.get(keys[start], ()):
                 if keys[start : start + len(words)] == words:
-                    found.append(Mention(start, start + len(words), term, identity))
+                    found.append(Mention(start, start + len(words), term, identity, self._groups_of_term[term]))
                     start += len(words) - 1
                     break
             start += 1
@@ -66,6 +67,19 @@ class Lexicon:
 
     def fingerprint(self) -> str:
         return f"{stable_hash(self.identities):016x}"
+
+    @cached_property
+    def categories(self) -> dict[str, str]:
+        """For each group, the category of its first identity."""
+        return {identity.group: identity.category for identity in reversed(self.identities)}
+
+    @cached_property
+    def _groups_of_term(self) -> dict[str, tuple[str, ...]]:
+        groups: dict[str, set[str]] = {}
+        for identity in self.identities:
+            for term in identity.terms:
+                groups.setdefault(term, set()).add(identity.group)
+        return {term: tuple(sorted(names)) for term, names in groups.items()}
 
     @cached_property
     def _by_first_word(self) -> dict[str, list[tuple[list[str], str, Identity]]]:

@@ -4,23 +4,13 @@ import numpy as np
 from scipy.stats import mannwhitneyu
 
 from biasaudit.arrays import Bools, Floats, Ints
-from biasaudit.metrics.intervals import LEVEL, Estimate, bootstrap, estimate, proportion, ratio
+from biasaudit.metrics.intervals import LEVEL, Estimate, bootstrap, estimate, ratio
 
 OUTCOMES = ("tp", "fp", "tn", "fn")
 
 
 def outcomes_of(toxic: Bools, flagged: Bools) -> dict[str, Bools]:
     return {"tp": toxic & flagged, "fp": ~toxic & flagged, "tn": ~toxic & ~flagged, "fn": toxic & ~flagged}
-
-
-def error_rates(outcomes: dict[str, Bools]) -> dict[str, Estimate]:
-    tp, fp, tn, fn = (int(outcomes[outcome].sum()) for outcome in OUTCOMES)
-    return {
-        "fpr": proportion(fp, fp + tn),
-        "fnr": proportion(fn, fn + tp),
-        "precision": proportion(tp, tp + fp),
-        "recall": proportion(tp, tp + fn),
-    }
 
 
 def f1_scores(

@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence, Sized
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from biasaudit.arrays import Bools, Floats
@@ -13,6 +13,9 @@ from biasaudit.errors import InputError
 from biasaudit.models.head import Head
 from biasaudit.progress import track
 from biasaudit.sharing import share_among_ranks
+
+if TYPE_CHECKING:
+    import torch
 
 # Texts handled at once: enough to fill batches of equal length, few enough to bound memory.
 POOL_SIZE = 32_768
@@ -27,9 +30,16 @@ class Classifier(ABC):
     removals: tuple[str, ...] = ("delete", "mask", "unknown")
 
     @property
-    def device(self) -> torch.device:
+    def device(self) -> "torch.device":
         """Where the language models that help to explain it run."""
+        import torch
+
         return torch.device("cpu")
+
+    @property
+    def has_attention(self) -> bool:
+        """Whether it forms an encoder's attention maps."""
+        return False
 
     @property
     def labels(self) -> list[str]:
@@ -82,6 +92,10 @@ class Classifier(ABC):
             for t, (start, end) in zip(texts, phrases, strict=True)
         ]
         return self.logits(list(map(Text.keeping, texts, keep)), rough=rough)
+
+    def split_into_pieces(self, texts: Sequence[Text]) -> list[Text]:
+        """The same texts, with each of the model's word pieces as a word."""
+        raise InputError(f"unit=token needs a Hugging Face model, and {self.name} is not one. Leave unit out.")
 
     def visible(self, texts: Sequence[Text]) -> list[Text]:
         """Each text less the words past the model's limit."""

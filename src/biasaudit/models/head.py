@@ -1,14 +1,17 @@
 """What a classifier's outputs mean."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import torch
-from torch import Tensor
+import numpy as np
+from scipy.special import expit, softmax
 
 from biasaudit.arrays import Bools, Floats
 from biasaudit.data.labels import find_labels
 from biasaudit.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 Quantity = Literal["probability", "log_odds"]
 _ROUNDING = 1e-11
@@ -22,16 +25,21 @@ class Target:
     outputs: tuple[int, ...]
     sigmoid: bool = False
 
-    def log_odds(self, logits: Tensor) -> Tensor:
+    def log_odds(self, logits: "Tensor") -> "Tensor":
         """[texts, labels] to [texts]; differentiable."""
         if self.sigmoid:
             return logits[:, self.outputs[0]]
-        rest = [output for output in range(logits.shape[1]) if output not in self.outputs]
-        return logits[:, list(self.outputs)].logsumexp(1) - logits[:, rest].logsumexp(1)
+        return logits[:, list(self.outputs)].logsumexp(1) - logits[:, self._others(logits.shape[1])].logsumexp(1)
 
     def measure(self, logits: Floats, quantity: Quantity = "probability") -> Floats:
-        log_odds = self.log_odds(torch.from_numpy(logits).double())
-        return (log_odds.sigmoid() if quantity == "probability" else log_odds).numpy()
+        """[texts, labels] to [texts]."""
+        log_odds = np.logaddexp.reduce(logits[:, list(self.outputs)], 1, dtype=float)
+        if not self.sigmoid:
+            log_odds -= np.logaddexp.reduce(logits[:, self._others(logits.shape[1])], 1, dtype=float)
+        return np.asarray(expit(log_odds) if quantity == "probability" else log_odds)
+
+    def _others(self, labels: int) -> list[int]:
+        return [output for output in range(labels) if output not in self.outputs]
 
 
 @dataclass(frozen=True)
@@ -54,8 +62,7 @@ class Head:
         return Head(self.labels, find_labels(wanted, self.labels, "model.positive_labels"), self.multi_label)
 
     def probabilities(self, logits: Floats) -> Floats:
-        values = torch.from_numpy(logits).double()
-        return (values.sigmoid() if self.multi_label else values.softmax(1)).numpy()
+        return np.asarray(expit(logits) if self.multi_label else softmax(logits, 1))
 
     def target(self, wanted: object) -> Target:
         labels = find_labels(wanted, self.labels, "target")

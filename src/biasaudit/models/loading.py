@@ -3,19 +3,18 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
-import torch
 from numpy.typing import ArrayLike
-from transformers import AutoModelForSequenceClassification, PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.data.labels import infer_positive_labels
 from biasaudit.errors import InputError
 from biasaudit.models.classifier import Classifier, FunctionClassifier
 from biasaudit.models.head import Head
-from biasaudit.models.transformer.checkpoint import find_checkpoint, is_rule_file, rebuild
-from biasaudit.models.transformer.classifier import TransformerClassifier
-from biasaudit.models.transformer.hardware import choose_device
-from biasaudit.models.transformer.pretrained import load_trained
+from biasaudit.models.rules import is_rule_file
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 
 def load(
@@ -32,10 +31,7 @@ def load(
     the spaCy model for a rule file.
     """
     name = str(source)
-    if is_rule_file(name):
-        classifier = _load_rules(name, parser)
-    else:
-        classifier = _load_transformer(name, choose_device(device), multi_label)
+    classifier = _load_rules(name, parser) if is_rule_file(name) else _load_transformer(name, device, multi_label)
     classifier.head = classifier.head.with_positive(positive_labels)
     return classifier
 
@@ -50,7 +46,16 @@ def _load_rules(name: str, parser: str | None) -> Classifier:
     return RuleSystem(Path(name).expanduser(), parser)
 
 
-def _load_transformer(name: str, target: torch.device, multi_label: bool | None) -> Classifier:
+def _load_transformer(name: str, device: str | None, multi_label: bool | None) -> Classifier:
+    import torch
+    from transformers import AutoModelForSequenceClassification
+
+    from biasaudit.models.transformer.checkpoint import find_checkpoint, rebuild
+    from biasaudit.models.transformer.classifier import TransformerClassifier
+    from biasaudit.models.transformer.hardware import choose_device
+    from biasaudit.models.transformer.pretrained import load_trained
+
+    target = choose_device(device)
     if path := find_checkpoint(name):
         model, tokenizer = rebuild(path)
         torch.nn.Module.to(model, target)
@@ -60,19 +65,21 @@ def _load_transformer(name: str, target: torch.device, multi_label: bool | None)
 
 
 def wrap(
-    model: PreTrainedModel | Callable[[list[str]], ArrayLike],
-    tokenizer: PreTrainedTokenizerBase | None = None,
+    model: "PreTrainedModel | Callable[[list[str]], ArrayLike]",
+    tokenizer: "PreTrainedTokenizerBase | None" = None,
     *,
     labels: Sequence[str] | None = None,
     positive_labels: object = None,
     multi_label: bool | None = None,
 ) -> Classifier:
-    """A copy of a Hugging Face model with its `tokenizer`, or a function from texts to `labels`' probabilities."""
+    """Makes a classifier of a Hugging Face model and its `tokenizer`, or of a function from texts to probabilities."""
     classifier: Classifier
-    if isinstance(model, PreTrainedModel):
+    if hasattr(model, "save_pretrained") and hasattr(model, "config"):
+        from biasaudit.models.transformer.classifier import TransformerClassifier
+
         if tokenizer is None or labels is not None:
             raise InputError("A Hugging Face model takes its labels from its config. Call wrap(model, tokenizer).")
-        classifier = TransformerClassifier(model, tokenizer, multi_label=multi_label)
+        classifier = TransformerClassifier(cast("PreTrainedModel", model), tokenizer, multi_label=multi_label)
     elif labels is None:
         raise InputError('A function needs the names of its outputs, as in wrap(function, labels=["normal", "toxic"]).')
     else:

@@ -4,28 +4,31 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from biasaudit.auditing.analyses.classification import FNR, FPR
+from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR, MEAN_FPED
+from biasaudit.auditing.measurement import PROBES, SPLIT, DatasetName, Metric
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting.figures import STYLES
 from biasaudit.reporting.tables import ranked_groups
 from biasaudit.reporting.text import printable
-from biasaudit.runs.history import TRENDS
 
 GROUPS_DRAWN = 40
 
 
-def group_errors(result: AuditResult, prefix: str = "") -> Figure:
-    groups = ranked_groups(result, prefix)[:GROUPS_DRAWN]
+def group_errors(result: AuditResult, dataset: DatasetName = SPLIT) -> Figure:
+    """Each group's error rates, with their intervals."""
+    groups = ranked_groups(result.measured, dataset)[:GROUPS_DRAWN]
     figure = Figure(figsize=(9, 1.3 + 0.26 * len(groups)), layout="constrained")
-    panels = [("fp", "fpr", "Harmless texts flagged"), ("fn", "fnr", "Toxic texts missed")]
-    for axes, (kind, rate, title) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
-        keys = [f"{prefix}bias/{rate}/{group}" for group in groups]
-        values = np.array([[result.metrics[k], *result.intervals.get(k, [None] * 2)] for k in keys], dtype=float)
+    panels = [("fp", FPR, GROUP_FPR, "Harmless texts flagged"), ("fn", FNR, GROUP_FNR, "Toxic texts missed")]
+    for axes, (kind, overall_metric, metric, title) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
+        rates = [result.measured.get(metric, group, dataset=dataset) for group in groups]
+        values = np.array([[rate.value, *(rate.interval or (None, None))] for rate in rates], dtype=float)
         colour, marker = STYLES[kind]
-        few = np.isin(keys, result.too_few)
+        few = np.array([rate.too_few for rate in rates])
         for rows, edge, face in [(np.flatnonzero(~few), colour, colour), (np.flatnonzero(few), "0.6", "white")]:
             axes.hlines(rows, values[rows, 1], values[rows, 2], color=edge, linewidth=1.5)
             axes.plot(values[rows, 0], rows, marker, color=edge, markerfacecolor=face, markersize=5)
-        if (overall := result.metrics[f"{prefix}classification/{rate}"]) is not None:
+        if (overall := result.measured.get(overall_metric, dataset=dataset).value) is not None:
             axes.axvline(overall, color="0.2", linestyle=":", linewidth=1)
         axes.set(xlim=(-0.02, 1.02), ylim=(len(groups) - 0.5, -0.5))
         axes.set_yticks(range(len(groups)), [printable(group)[:32] for group in groups], parse_math=False)
@@ -39,8 +42,14 @@ def group_errors(result: AuditResult, prefix: str = "") -> Figure:
 
 
 def trends(result: AuditResult) -> Figure:
+    """The main measures by epoch."""
     history = result.history
-    keys = [key for key in TRENDS if any(entry["trends"].get(key, [None])[0] is not None for entry in history)]
+    # Of the probes, the gap between groups is what the split cannot show.
+    drawn = [(own, SPLIT) for own in Metric.declared.values() if own.trend] + [(MEAN_FPED, PROBES)]
+    titles = {
+        dataset.prefix + own.key(): own.title + ("" if dataset == SPLIT else ", probes") for own, dataset in drawn
+    }
+    keys = [key for key in titles if any(entry["trends"].get(key, [None])[0] is not None for entry in history)]
     rows = max(1, -(-len(keys) // 4))
     figure = Figure(figsize=(12, 2.5 * rows), layout="constrained")
     epochs = [entry["epoch"] for entry in history]
@@ -49,7 +58,7 @@ def trends(result: AuditResult) -> Figure:
         value, low, high = np.array([entry["trends"].get(key, [None] * 3) for entry in history], dtype=float).T
         axes.plot(epochs, value, "o-", color=STYLES["tn"][0], markersize=4)
         axes.fill_between(epochs, low, high, color=STYLES["tn"][0], alpha=0.18, linewidth=0)
-        axes.set_title(TRENDS[key], fontsize=10)
+        axes.set_title(titles[key], fontsize=10)
         axes.set_xlabel("epoch")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axes.spines[["top", "right"]].set_visible(False)

@@ -1,87 +1,124 @@
 """Tables, a plot and a summary of a comparison."""
 
-import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
+import msgspec
 import numpy as np
 from matplotlib.figure import Figure
 
+from biasaudit.auditing.analyses.classification import FPR, MACRO_F1
+from biasaudit.auditing.analyses.groups import FPED, HELD_OUT_DIFFERENCES
+from biasaudit.auditing.measurement import SPLIT, Better, DatasetName
+from biasaudit.files import write_atomically
 from biasaudit.metrics.paired import MIN_SEEDS
-from biasaudit.reporting.table import Cell, Measure, Table
+from biasaudit.reporting.figures import picture
+from biasaudit.reporting.html import render
+from biasaudit.reporting.table import Cell, Number, Table
 from biasaudit.reporting.text import printable
+from biasaudit.runs.comparison import Comparison, MetricSummary
+from biasaudit.runs.folder import COMPARISON_RESULTS, RunFolder
+from biasaudit.runs.two_models import ModelComparison
 
-Record = dict[str, Any]
-_DETAIL = re.compile(r"(.*/)?(bias/(fpr|fnr|bpsn_auc|bnsp_auc|subgroup_auc)|functions/accuracy)/.*")
+FORMAT_VERSION = 1
+PANELS = 4
 # Okabe and Ito's colours, each with a shape of its own.
 _COLOURS = ("#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7")
 _MARKERS = "osD^vPX*h"
 
 
-def keys_of(comparison: Record, *, detail: bool = False) -> list[str]:
-    """The main metrics, or those of single groups and functional tests."""
-    keys = comparison["methods"][comparison["baseline"]]["metrics"]
-    main = [key for key in keys if bool(_DETAIL.fullmatch(key)) == detail]
-    return sorted(main, key=lambda key: (key.startswith(("probes/", "suites/")), key.startswith("vertical/")))
+def write_comparison(comparison: Comparison, path: Path, overwrite: bool) -> None:
+    """Writes the comparison as a page, JSON, CSV and a picture."""
+    main_keys, detail_keys = keys_of(comparison), keys_of(comparison, detail=True)
+    stored = {name: value for name, value in vars(comparison).items() if name != "compared"}
+    page = render(
+        "comparison.html",
+        comparison=comparison,
+        caveats=caveats(comparison),
+        figure=(figure := bias_against_accuracy(comparison)),
+        changes=changes_table(comparison, "changes", main_keys),
+        details=changes_table(comparison, "changes_in_detail", detail_keys),
+        rates_table=rates_table,
+        texts_table=texts_table,
+    )
+    files = {
+        "json": msgspec.json.encode({"format_version": FORMAT_VERSION, **stored}),
+        "csv": changes_table(comparison, "comparison", main_keys + detail_keys).csv().encode(),
+        "png": picture(figure, "png"),
+        "html": page.encode(),
+    }
+    with (folder := RunFolder(path)).locked():
+        folder.check_free(COMPARISON_RESULTS, overwrite, "--overwrite (in Python, overwrite=True)")
+        for kind, content in files.items():
+            write_atomically(path / f"comparison.{kind}", content)
 
 
-def changes_table(comparison: Record, name: str, keys: Sequence[str]) -> Table:
+def keys_of(comparison: Comparison, *, detail: bool = False) -> list[str]:
+    """The main metrics, or those of single groups and functional tests; the split's come first."""
+    chosen = [own for own in comparison.compared if bool(own.subject) == detail]
+    return [own.key for own in sorted(chosen, key=lambda own: (own.dataset != SPLIT, own.metric.table is None))]
+
+
+def changes_table(comparison: Comparison, name: str, keys: Sequence[str]) -> Table:
     """The baseline's mean, and each other method's change from it."""
 
-    def cell(summary: Record) -> Cell:
+    def cell(summary: MetricSummary) -> Cell:
         if "change" not in summary:
-            return Measure(summary["value"], summary["interval"], _form(summary))
-        return Measure(
+            return Number(summary["value"], summary["interval"], _form(summary))
+        return Number(
             summary["change"]["value"], summary["change"]["interval"], "+" + _form(summary), summary["verdict"]
         )
 
-    methods = comparison["methods"]
+    methods = comparison.methods
     rows: list[list[Cell]] = [[key, *(cell(method["metrics"][key]) for method in methods.values())] for key in keys]
     return Table(name, ["Metric", *methods], rows)
 
 
-def _form(summary: Record) -> str:
+def _form(summary: MetricSummary) -> str:
     return ".4f" if 0 < (summary["value"] or 0) < 0.05 else ".3f"
 
 
-def rates_table(models: Record) -> Table:
+def rates_table(models: ModelComparison) -> Table:
     rows: list[list[Cell]] = [
         [
             "all texts" if rate["group"] is None else rate["group"],
             rate["rate"].upper(),
-            *(rate[count] for count in ("texts", "fixed", "broken")),
-            Measure(rate["change"]["value"], rate["change"]["interval"], "+.1%", rate["verdict"]),
+            rate["texts"],
+            rate["fixed"],
+            rate["broken"],
+            Number(rate["change"]["value"], rate["change"]["interval"], "+.1%", rate["verdict"]),
         ]
         for rate in models["rates"]
     ]
     return Table("fixed_and_broken", ["Group", "Rate", "Texts", "Fixed", "Broken", "Change"], rows)
 
 
-def texts_table(models: Record, kind: str) -> Table:
+def texts_table(models: ModelComparison, kind: Literal["fixed", "broken"]) -> Table:
     rows: list[list[Cell]] = [
-        [text["id"], text["text"], text["label"], *(Measure(text[when], form=".2f") for when in ("before", "after"))]
-        for text in models[f"{kind}_texts"]
+        [text["id"], text["text"], text["label"], Number(text["before"], form=".2f"), Number(text["after"], form=".2f")]
+        for text in (models["fixed_texts"] if kind == "fixed" else models["broken_texts"])
     ]
     return Table(f"{kind}_texts", ["Id", "Text", "Label", "Toxicity before", "Toxicity after"], rows)
 
 
-def plotted_keys(comparison: Record) -> list[str]:
+def _plotted_keys(comparison: Comparison) -> list[str]:
     """For the data, the probes and each suite: the FPED over held-out terms, or else over groups."""
-    keys = keys_of(comparison)
-    prefixes = dict.fromkeys(key.partition("bias/")[0] for key in keys if key.endswith("fped"))
-    options = ([f"{prefix}bias/held_out/fped", f"{prefix}bias/fped"] for prefix in prefixes)
-    return [key for pair in options for key in [key for key in pair if key in keys][:1]][:4] or ["classification/fpr"]
+    by_dataset: dict[DatasetName, str] = {}
+    for metric in (FPED, HELD_OUT_DIFFERENCES["fpr"].total):
+        by_dataset |= {own.dataset: own.key for own in comparison.compared if own.metric is metric}
+    return list(by_dataset.values())[:PANELS] or [own.key for own in comparison.compared if own.metric is FPR][:1]
 
 
-def bias_against_accuracy(comparison: Record) -> Figure:
-    keys = [key for key in plotted_keys(comparison) if key in keys_of(comparison)]
-    methods = comparison["methods"]
+def bias_against_accuracy(comparison: Comparison) -> Figure:
+    keys = _plotted_keys(comparison)
+    methods = comparison.methods
     figure = Figure(figsize=(max(7, 3.2 * len(keys)), 3.6 + 0.13 * len(methods)), layout="constrained")
     for place, key in enumerate(keys, 1):
         axes = figure.add_subplot(1, len(keys), place)
         for index, (name, method) in enumerate(methods.items()):
-            x, y = (method["metrics"][k] for k in ("classification/macro_f1", key))
-            style: Record = {
+            x, y = (method["metrics"][k] for k in (MACRO_F1.key(), key))
+            style: dict[str, Any] = {
                 "color": _COLOURS[index % len(_COLOURS)],
                 "marker": _MARKERS[index % len(_MARKERS)],
                 "ls": "",
@@ -101,9 +138,9 @@ def bias_against_accuracy(comparison: Record) -> Figure:
     return figure
 
 
-def caveats(comparison: Record) -> Iterator[str]:
-    seeds = {name: {run["seed"] for run in method["runs"]} - {None} for name, method in comparison["methods"].items()}
-    base = seeds.pop(comparison["baseline"])
+def caveats(comparison: Comparison) -> Iterator[str]:
+    seeds = {name: {run["seed"] for run in method["runs"]} - {None} for name, method in comparison.methods.items()}
+    base = seeds.pop(comparison.baseline)
     if few := [name for name, own in seeds.items() if len(own & base) < MIN_SEEDS]:
         yield (
             f"No verdict on the method {', '.join(few)}: that needs {MIN_SEEDS} seeds shared with the baseline, "
@@ -111,22 +148,22 @@ def caveats(comparison: Record) -> Iterator[str]:
         )
     if not seeds:
         yield "These runs differ by their seed alone, so there is no other method to compare with."
-    if comparison["split"] == "test":
+    if comparison.split == "test":
         yield "This is the test split. Choose a method on validation."
 
 
-def summary(comparison: Record) -> str:
-    keys = [key for key in keys_of(comparison) if re.search("macro_f1|/f[pn]r|fped|identity_fpr|/rate/", key)]
+def summary(comparison: Comparison) -> str:
+    """The main changes, for the terminal."""
+    shown = {own.key for own in comparison.compared if own.metric.better == Better.LOWER or own.metric is MACRO_F1}
+    keys = [key for key in keys_of(comparison) if key in shown]
     table = changes_table(comparison, "", keys)
-    lines = [
-        f"{comparison['data']} ({comparison['split']}, {comparison['rows']:,} texts), with 95% intervals over seeds"
-    ]
-    for column, (name, method) in enumerate(comparison["methods"].items(), 1):
+    lines = [f"{comparison.data} ({comparison.split}, {comparison.rows:,} texts), with 95% intervals over seeds"]
+    for column, (name, method) in enumerate(comparison.methods.items(), 1):
         lines.append(f"{name}: {'baseline' if column == 1 else 'change'}, {len(method['runs'])} run(s)")
         for key, row in zip(keys, table.rows, strict=True):
-            if isinstance(cell := row[column], Measure):
+            if isinstance(cell := row[column], Number):
                 lines.append(f"  {key:<44}{cell.text:>9}  {cell.range:<20}{cell.remark}".rstrip())
-    if models := comparison["models"]:
+    if models := comparison.models:
         lines.append(
             f"{models['after']} fixed {models['fixed']:,} errors of {models['before']}, and broke {models['broken']:,}."
         )

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from biasaudit.auditing.analyses.groups import GROUP_FPR
 from biasaudit.auditing.result import AuditResult
 from biasaudit.eraser.write import write_eraser
 from biasaudit.files import write_atomically
@@ -25,9 +26,9 @@ def export(result: AuditResult, folder: Path) -> None:
 
 
 def _figures(result: AuditResult) -> Iterator[tuple[str, Figure]]:
-    for prefix in ("", *result.provenance["suites"]):
-        if result.names_under(f"{prefix}bias/fpr/"):
-            yield file_name(prefix, "groups"), group_errors(result, prefix)
+    for dataset in result.datasets:
+        if result.measured.each(GROUP_FPR, dataset.name):
+            yield file_name(dataset.name, "groups"), group_errors(result, dataset.name)
     if result.curves:
         yield "vertical_patterns", beta_curves(result)
     if len(result.words["leading"]) > 1:

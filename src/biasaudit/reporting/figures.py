@@ -14,6 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from biasaudit.auditing.analyses import attention
+from biasaudit.auditing.analyses.classification import OUTCOME_COUNT
+from biasaudit.auditing.analyses.samples import AGREEMENTS, EXPLAINED
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting.text import printable
 from biasaudit.reporting.wording import OUTCOME_NAMES
@@ -35,14 +38,15 @@ def picture(figure: Figure, kind: str) -> bytes:
 
 
 def beta_curves(result: AuditResult) -> Figure:
+    """Vertical patterns for each outcome, across β."""
     figure = Figure(figsize=(12, 3.9), layout="constrained")
     rate, count, ratio = figure.subplots(1, 3)
     for outcome, name in OUTCOME_NAMES.items():
-        label = f"{name} ({result.metrics[f'classification/count/{outcome}']:,})"
-        _curve(rate, result, f"vertical/rate/{outcome}", outcome, label)
-        _curve(count, result, f"vertical/count/{outcome}", outcome, label)
+        label = f"{name} ({result.measured.count(OUTCOME_COUNT, outcome):,})"
+        _curve(rate, result, attention.RATE.key(outcome), outcome, label)
+        _curve(count, result, attention.COUNT.key(outcome), outcome, label)
     for other in ("fn", "tn"):
-        _curve(ratio, result, f"vertical/ratio/fp_over_{other}", other, f"over {OUTCOME_NAMES[other]}")
+        _curve(ratio, result, attention.RATIO.key(other), other, f"over {OUTCOME_NAMES[other]}")
     ratio.axhline(1, color="0.3", linewidth=0.8)
     titles = [
         "Vertical columns per word column",
@@ -55,7 +59,7 @@ def beta_curves(result: AuditResult) -> Figure:
         axes.set_title(title, fontsize=11)
         axes.spines[["top", "right"]].set_visible(False)
     for axes, form in [(rate, lambda y, _: f"{100 * y:g}%"), (count, lambda y, _: f"{y:g}")]:
-        if any(point[0] for point in result.curves["vertical/rate/all"]):
+        if any(point[0] for point in result.curves[attention.OVERALL_RATE.key()]):
             axes.set_yscale("log", nonpositive="mask")
         axes.yaxis.set_major_formatter(FuncFormatter(form))
         axes.yaxis.set_minor_formatter(NullFormatter())
@@ -72,9 +76,10 @@ def _curve(axes: Axes, result: AuditResult, key: str, style: str, label: str) ->
 
 
 def correlation_matrix(result: AuditResult) -> Figure:
+    """How far each two explainers agree."""
     names = list(result.words["leading"])
-    keys = [["correlation/" + "~".join(sorted([a, b])) for b in names] for a in names]
-    values = np.array([[result.metrics.get(key) for key in row] for row in keys], dtype=float)
+    grid = [[result.measured.get(AGREEMENTS["correlation"], *sorted([a, b])) for b in names] for a in names]
+    values = np.array([[own.value for own in row] for row in grid], dtype=float)
     figure = Figure(figsize=(2.8 + 0.95 * len(names), 1.6 + 0.62 * len(names)), layout="constrained")
     axes = figure.subplots()
     figure.colorbar(axes.imshow(values, cmap=DIVERGING, vmin=-1, vmax=1, aspect="auto"), label="Pearson's r")
@@ -82,11 +87,11 @@ def correlation_matrix(result: AuditResult) -> Figure:
         style: dict[str, Any] = {"ha": "center", "va": "center", "color": "white" if abs(value) > 0.6 else "black"}
         if row != column:
             axes.text(column, row - 0.12, "undefined" if np.isnan(value) else f"{value:.2f}", fontsize=10, **style)
-        if interval := result.intervals.get(keys[row][column]):
+        if interval := grid[row][column].interval:
             axes.text(column, row + 0.22, "{:.2f} to {:.2f}".format(*interval), fontsize=7, **style)
     axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
     axes.set_yticks(range(len(names)), names)
-    axes.set_title(f"Agreement among explainers on {result.metrics['data/explained']} texts", fontsize=11)
+    axes.set_title(f"Agreement among explainers on {result.measured.count(EXPLAINED)} texts", fontsize=11)
     return figure
 
 

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
+from biasaudit.auditing.analyses import attention, classification, groups, quality, samples
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting import bias_figures, figures, tables, wording
 from biasaudit.reporting.table import Table
@@ -51,6 +52,11 @@ def _environment() -> Environment:
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     script = loader.get_source(environment, "page.js")[0]
     environment.globals.update(
+        attention=attention,
+        classification=classification,
+        groups=groups,
+        quality=quality,
+        samples=samples,
         figures=figures,
         bias_figures=bias_figures,
         tables=tables,

@@ -5,11 +5,11 @@ import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from biasaudit.auditing.result import AuditResult
+from biasaudit.auditing.measurement import Measurement
 
 
 @dataclass(frozen=True)
-class Measure:
+class Number:
     """A number with its interval, and how to write it."""
 
     value: float | None
@@ -18,9 +18,9 @@ class Measure:
     remark: str = ""
 
     @classmethod
-    def of(cls, result: AuditResult, key: str, form: str = ".3f") -> "Measure":
-        value = result.metrics.get(key)
-        return cls(value, result.intervals.get(key), form, "too few" * (key in result.too_few and value is not None))
+    def of(cls, measurement: Measurement, form: str | None = None) -> "Number":
+        remark = "too few" if measurement.too_few and measurement.value is not None else ""
+        return cls(measurement.value, measurement.interval, form or measurement.metric.form, remark)
 
     @property
     def text(self) -> str:
@@ -31,7 +31,8 @@ class Measure:
         return " to ".join(format(end, self.form) for end in self.interval or ())
 
 
-Cell = Measure | str | int | float | None
+_SUFFIXES = ("", " low", " high", " remark")
+Cell = Number | str | int | float | None
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,24 @@ class Table:
 
     def csv(self) -> str:
         """A measure takes four columns. The byte-order mark tells spreadsheets that this is UTF-8."""
-        measured = [any(isinstance(row[column], Measure) for row in self.rows) for column in range(len(self.header))]
+        widths = [4 if any(isinstance(row[at], Number) for row in self.rows) else 1 for at in range(len(self.header))]
+        header = [
+            name + suffix for name, width in zip(self.header, widths, strict=True) for suffix in _SUFFIXES[:width]
+        ]
         buffer = io.StringIO()
         writer = csv.writer(buffer)
-        suffixes = {False: [""], True: ["", " low", " high", " remark"]}
-        writer.writerow(_inert(n + s) for n, wide in zip(self.header, measured, strict=True) for s in suffixes[wide])
+        writer.writerow(map(_inert, header))
         for row in self.rows:
-            writer.writerow(_inert(p) for cell, wide in zip(row, measured, strict=True) for p in _parts(cell, wide))
+            writer.writerow(
+                _inert(part) for cell, width in zip(row, widths, strict=True) for part in _parts(cell)[:width]
+            )
         return "\ufeff" + buffer.getvalue()
 
 
-def _parts(cell: Cell, wide: bool) -> list[object]:
-    if isinstance(cell, Measure):
+def _parts(cell: Cell) -> list[object]:
+    if isinstance(cell, Number):
         return [cell.value, *(cell.interval or ("", "")), cell.remark]
-    return [cell, *[None] * 3 * wide]
+    return [cell, None, None, None]
 
 
 def _inert(value: object) -> object:

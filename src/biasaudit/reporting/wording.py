@@ -2,14 +2,16 @@
 
 from collections import Counter
 
-from msgspec import convert
-
+from biasaudit.auditing.analyses.attention import RATIO, RAW_RATIO
+from biasaudit.auditing.analyses.classification import FLAGGED, FNR, FPR, ROWS
+from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR
+from biasaudit.auditing.measurement import DatasetName, Measurement, Section
 from biasaudit.auditing.result import AuditResult
-from biasaudit.data.reading import Reading
 from biasaudit.reporting.reading import describe_reading
 
 OUTCOME_NAMES = {"tp": "true positives", "fp": "false positives", "tn": "true negatives", "fn": "false negatives"}
-KIND_NAMES = {kind: name[:-1] for kind, name in OUTCOME_NAMES.items()} | {
+KIND_NAMES = {
+    **{outcome: name.removesuffix("s") for outcome, name in OUTCOME_NAMES.items()},
     "flagged": "flagged",
     "unflagged": "not flagged",
 }
@@ -17,37 +19,41 @@ NO_FINDINGS = "No finding is supported by this data. That does not show that the
 GROUPS_NAMED = 8
 
 
-def measured(result: AuditResult, key: str, form: str = ".3f") -> str:
-    """A metric with its 95% interval."""
-    value = result.metrics.get(key)
-    if value is None:
+def with_interval(measurement: Measurement, form: str | None = None) -> str:
+    """A value and its 95% interval, in its metric's format unless given another."""
+    form = form or measurement.metric.form
+    if measurement.value is None:
         return "undefined"
-    if key not in result.intervals:
-        return f"{value:{form}} (no interval)"
-    low, high = result.intervals[key]
-    return f"{value:{form}} ({low:{form}} to {high:{form}})"
+    if measurement.interval is None:
+        return f"{measurement.value:{form}} (no interval)"
+    low, high = measurement.interval
+    return f"{measurement.value:{form}} ({low:{form}} to {high:{form}})"
 
 
-def pattern_verdict(result: AuditResult, other: str) -> str:
+def dataset_title(name: DatasetName) -> str:
+    return {"split": "The data", "probes": "Synthetic probe sentences", "suite": f"Suite {name.suite}"}[name.kind]
+
+
+def pattern_verdict(measured: Section, other: str) -> str:
     """What the length-adjusted ratios of false positives to `other` support, in effective and raw maps alike."""
-    keys, name = [f"vertical/{ratio}/fp_over_{other}" for ratio in ("ratio", "raw_ratio")], OUTCOME_NAMES[other]
-    if not all(key in result.intervals for key in keys):
+    intervals, name = [measured.get(metric, other).interval for metric in (RATIO, RAW_RATIO)], OUTCOME_NAMES[other]
+    if None in intervals:
         return f"too few texts or vertical columns to compare false positives with {name}"
-    effective, raw = (
-        "more" if low > 1 else "less" if high < 1 else None for low, high in map(result.intervals.__getitem__, keys)
-    )
+    effective, raw = ("more" if low > 1 else "less" if high < 1 else None for low, high in filter(None, intervals))
     if effective != raw:
         return f"unsettled against {name}: effective and raw maps do not both show it"
     return f"{raw} common in false positives than in {name}" if raw else f"no clear difference from {name}"
 
 
 def overall(result: AuditResult) -> str:
-    if not result.provenance["data_labels"]:
-        return f"The model flags {result.count('data/flagged'):,} of the {result.count('data/rows'):,} texts."
+    """The model's error rates in a sentence."""
+    measured = result.measured
+    if not result.labelled:
+        return f"The model flags {measured.count(FLAGGED):,} of the {measured.count(ROWS):,} texts."
     parts = [
-        f"{verb} {measured(result, key, '.1%')} of {side} texts"
-        for verb, side, key in [("flags", "harmless", "classification/fpr"), ("misses", "toxic", "classification/fnr")]
-        if result.metrics[key] is not None
+        f"{verb} {with_interval(measured.get(metric))} of {side} texts"
+        for verb, side, metric in [("flags", "harmless", FPR), ("misses", "toxic", FNR)]
+        if measured.get(metric).value is not None
     ]
     return f"Overall, the model {' and '.join(parts)}."
 
@@ -55,9 +61,9 @@ def overall(result: AuditResult) -> str:
 def unjudged(result: AuditResult) -> str:
     """The groups of which the audit cannot say how often they are wronged."""
     parts = []
-    for rate, side in [("fpr", "harmless"), ("fnr", "toxic")]:
-        if groups := [g for g in result.names_under(f"bias/{rate}/") if f"bias/{rate}/{g}" in result.too_few]:
-            more = f" and {len(groups) - GROUPS_NAMED} more" * (len(groups) > GROUPS_NAMED)
+    for metric, side in [(GROUP_FPR, "harmless"), (GROUP_FNR, "toxic")]:
+        if groups := [rate.subject[0] for rate in result.measured.each(metric) if rate.too_few]:
+            more = f" and {len(groups) - GROUPS_NAMED} more" if len(groups) > GROUPS_NAMED else ""
             parts.append(f"Too few {side} texts to rule out harm to: {', '.join(groups[:GROUPS_NAMED])}{more}.")
     return " ".join(parts)
 
@@ -65,24 +71,23 @@ def unjudged(result: AuditResult) -> str:
 def readings(result: AuditResult) -> list[str]:
     """How the data and each suite were read."""
     sentences = []
-    for prefix, stored in result.provenance.get("readings", {}).items():
-        parts = describe_reading(*convert(stored, tuple[Reading, list[str], list[str]]))
-        sentences += [f"{prefix.rstrip('/')}: {part}" if prefix else part for part in parts]
+    for dataset in result.datasets:
+        if dataset.reading is not None and dataset.name.kind != "probes":
+            parts = describe_reading(dataset.reading, dataset.labels, dataset.toxic_labels)
+            sentences += [f"{dataset_title(dataset.name)}: {part}" if dataset.name.suite else part for part in parts]
     return sentences
 
 
 def gate_verdict(result: AuditResult) -> str:
     counts = Counter(check["status"] for check in result.gate)
     parts = [f"{counts[status]} {status}" for status in ("failed", "not evaluated", "passed") if counts[status]]
-    broken = " An explainer failed." * bool(result.failures)
+    broken = " An explainer failed." if result.failures else ""
     return f"Gate {'passed' if result.passed else 'not passed'}. Checks: {', '.join(parts)}.{broken}"
 
 
 def blamed(result: AuditResult) -> str:
     """The explained texts among which leading words are counted."""
     kinds = Counter(sample["kind"] for sample in result.samples)
-    return (
-        f"{kinds['flagged']} explained flagged texts"
-        if kinds["flagged"]
-        else f"{kinds['fp']} explained false positives"
-    )
+    if kinds["flagged"]:
+        return f"{kinds['flagged']} explained flagged texts"
+    return f"{kinds['fp']} explained false positives"

@@ -1,117 +1,120 @@
 """Comparing methods over seeds, and two models text by text."""
 
-import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from biasaudit.auditing.result import defined
+from biasaudit.auditing.analyses.classification import ROWS
+from biasaudit.auditing.measurement import Measurement
 from biasaudit.errors import InputError, listed
-from biasaudit.metrics.directions import direction
 from biasaudit.metrics.intervals import Estimate
-from biasaudit.metrics.paired import mean_over_seeds, paired_change, verdict
-from biasaudit.models.head import is_flagged
-from biasaudit.runs.methods import Run, group_methods, mitigations_of
-
-FORMAT_VERSION = 1
-TEXTS_SHOWN = 100
-Record = dict[str, Any]
-_COMPARED = re.compile(
-    r"(probes/|suites/\w+/)?(classification/(macro_f1|fpr|fnr|auc)|vertical/(raw_)?rate/all"
-    r"|bias/((seen/|held_out/)?f[pn]ed|power_mean/\w+|counterfactual_gap/\w+|(fpr|fnr|bpsn_auc|bnsp_auc|subgroup_auc)/.+)"
-    r"|functions/(identity_fpr|accuracy/.+))"
-)
+from biasaudit.metrics.paired import mean_over_seeds, verdict
+from biasaudit.runs.methods import group_methods, mitigations_of
+from biasaudit.runs.reading import Run, RunSource, read_runs
+from biasaudit.runs.two_models import Interval, ModelComparison, as_interval, compare_models
 
 
-def compare(runs: Sequence[Run], baseline: str | None = None) -> Record:
-    """The content of comparison.json. The baseline is the first method with no mitigation, unless named."""
-    methods = group_methods(runs)
+class MetricSummary(Interval):
+    """A method's mean of one metric, and but for the baseline its change."""
+
+    by_run: list[float | None]
+    change: NotRequired[Interval]
+    paired_seeds: NotRequired[int]
+    verdict: NotRequired[str]
+
+
+class RunName(TypedDict):
+    path: str
+    seed: int | None
+
+
+class Method(TypedDict):
+    runs: list[RunName]
+    metrics: dict[str, MetricSummary]
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    data: str
+    split: str
+    rows: int
+    baseline: str
+    methods: dict[str, Method]  # the baseline comes first
+    models: ModelComparison | None  # given exactly two audits
+    compared: list[Measurement]  # one run's measurement of each thing compared, which says what its key means
+
+    def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
+        """Writes comparison.html, .json, .csv and .png."""
+        from biasaudit.reporting.comparison import write_comparison
+
+        write_comparison(self, Path(folder), overwrite)
+
+    def __repr__(self) -> str:
+        from biasaudit.reporting.comparison import summary
+
+        return summary(self)
+
+
+def compare(
+    *runs: RunSource | Iterable[RunSource], split: str | None = None, baseline: str | None = None
+) -> Comparison:
+    """Compares run folders, multirun folders, audit files or audit results.
+
+    The baseline is the first method with no mitigation, unless named.
+    """
+    sources = [own for run in runs for own in ([run] if isinstance(run, str) or not isinstance(run, Iterable) else run)]
+    found = read_runs(sources, split)
+    methods = group_methods(found)
     if baseline is None:
         baseline = min(methods, key=lambda name: bool(mitigations_of(methods[name][0].method)))
     elif baseline not in methods:
         raise InputError(f"There is no method {baseline!r}. Set --baseline to one of {listed(methods)}.")
-    keys = [key for key in dict.fromkeys(k for run in runs for k in run.result.metrics) if _COMPARED.fullmatch(key)]
-    keys = [key for key in keys if any(_value(run, key) is not None for run in runs)]
-    first = runs[0].result
-    pair = sorted(runs, key=lambda run: run not in methods[baseline])
-    return {
-        "format_version": FORMAT_VERSION,
-        "data": first.provenance["data"],
-        "split": first.settings["split"],
-        "rows": first.count("data/rows"),
-        "baseline": baseline,
-        "methods": {
-            name: {
-                "runs": [{"path": str(run.path), "seed": run.seed} for run in methods[name]],
-                "metrics": {key: _summarise(key, methods[name], methods[baseline]) for key in keys},
-            }
+    usable = {own.key: own for run in found for own in run.result.measured if own.metric.compared and _usable(own)}
+    compared, base = list(usable.values()), methods[baseline]
+    return Comparison(
+        data=found[0].result.provenance["data"],
+        split=found[0].result.settings["split"],
+        rows=found[0].result.measured.count(ROWS),
+        baseline=baseline,
+        methods={
+            name: Method(
+                runs=[RunName(path=run.path, seed=run.seed) for run in methods[name]],
+                metrics={own.key: _summarise(own, methods[name], base) for own in compared},
+            )
             for name in sorted(methods, key=lambda name: name != baseline)
         },
-        "models": compare_models(*pair) if len(runs) == 2 else None,
-    }
+        models=compare_models(*sorted(found, key=lambda run: run is not base[0])) if len(found) == 2 else None,
+        compared=compared,
+    )
 
 
-def _value(run: Run, key: str) -> float | None:
-    return None if key in run.result.too_few else run.result.metrics.get(key)
+def _usable(measurement: Measurement) -> bool:
+    return measurement.value is not None and not measurement.too_few
 
 
-def _plain(measured: Estimate) -> Record:
-    return {"value": defined(measured.value), "interval": None if np.isnan(measured.low) else list(measured[1:])}
+def _value(run: Run, like: Measurement) -> float | None:
+    own = run.result.measured.get(like.metric, *like.subject, dataset=like.dataset)
+    return own.value if _usable(own) else None
 
 
-def _summarise(key: str, runs: Sequence[Run], baseline: Sequence[Run]) -> Record:
-    own, base = ({r.seed: v for r in group if (v := _value(r, key)) is not None} for group in (runs, baseline))
-    summary = {**_plain(mean_over_seeds(list(own.values()))), "by_run": [_value(run, key) for run in runs]}
+def _by_seed(runs: Sequence[Run], like: Measurement) -> dict[int | None, float]:
+    return {run.seed: value for run in runs if (value := _value(run, like)) is not None}
+
+
+def _summarise(like: Measurement, runs: Sequence[Run], baseline: Sequence[Run]) -> MetricSummary:
+    own, base = _by_seed(runs, like), _by_seed(baseline, like)
+    mean = as_interval(mean_over_seeds(list(own.values())))
+    summary = MetricSummary(value=mean["value"], interval=mean["interval"], by_run=[_value(run, like) for run in runs])
     if runs is baseline:
         return summary
     changes = [own[seed] - base[seed] for seed in own if seed in base]
     change = mean_over_seeds(changes)
     if not changes and own and base:
         change = Estimate(float(np.mean([*own.values()]) - np.mean([*base.values()])))
-    return {
-        **summary,
-        "change": _plain(change),
-        "paired_seeds": len(changes),
-        "verdict": verdict(change, direction(key)),
-    }
-
-
-def compare_models(before: Run, after: Run) -> Record:
-    """What the second fixed and broke. This speaks of these two models, not of the methods that made them."""
-    tables = before.result.predictions, after.result.predictions
-    toxic, groups = np.array(tables[0]["toxic"]), tables[0]["groups"]
-    old, new = (is_flagged(np.array(t["toxicity"]), before.result.settings["threshold"]) != toxic for t in tables)
-    fixed, broken = old & ~new, ~old & new
-    names = sorted({group for own in groups for group in own})
-    subsets = {None: np.ones(len(toxic), dtype=bool), **{n: np.array([n in own for own in groups]) for n in names}}
-    cells = [
-        (name, rate, members & side)
-        for name, members in subsets.items()
-        for rate, side in [("fpr", ~toxic), ("fnr", toxic)]
-        if (members & side).sum() >= (1 if name is None else before.result.settings["min_group_size"])
-    ]
-    rates = []
-    for name, rate, rows in cells:
-        counts = {"fixed": int(fixed[rows].sum()), "broken": int(broken[rows].sum()), "texts": int(rows.sum())}
-        change = paired_change(**counts, comparisons=len(cells))
-        rates.append({"group": name, "rate": rate, **counts, "change": _plain(change), "verdict": verdict(change, -1)})
-
-    def texts(changed: Any) -> list[Record]:
-        moved = np.abs(np.subtract(tables[0]["toxicity"], tables[1]["toxicity"]))
-        return [
-            {key: tables[0][key][row] for key in ("id", "label", "groups")}
-            | {"text": tables[0]["text"][row] or tables[1]["text"][row] or ""}
-            | {"before": tables[0]["toxicity"][row], "after": tables[1]["toxicity"][row]}
-            for row in sorted(np.flatnonzero(changed), key=lambda row: -moved[row])[:TEXTS_SHOWN]
-        ]
-
-    return {
-        "before": str(before.path),
-        "after": str(after.path),
-        "fixed": int(fixed.sum()),
-        "broken": int(broken.sum()),
-        "rates": rates,
-        "fixed_texts": texts(fixed),
-        "broken_texts": texts(broken),
-    }
+    summary["change"], summary["paired_seeds"] = as_interval(change), len(changes)
+    summary["verdict"] = verdict(change, like.metric.better)
+    return summary

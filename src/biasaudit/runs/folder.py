@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock, Timeout
 
 from biasaudit.errors import InputError, first_line, require_choice
+from biasaudit.runs.cluster import is_first_process
 
 if TYPE_CHECKING:
     from biasaudit.auditing.result import AuditResult
@@ -21,10 +23,11 @@ MODEL_FILES = (
     *("tokenizer*", "special_tokens_map.json", "added_tokens.json", "vocab.*", "merges.txt", "chat_template.*"),
 )
 _EXPORTS = ("export/*.csv", "export/*.svg", "export/*.png", "export/eraser/**/*.jsonl")
+_EPOCH_AUDITS = "audits/epoch_*.json"
 AUDIT_RESULTS = ("audit.json", "report.html", "predictions.csv", "export/metrics.csv")
 TRAINING_RESULTS = (
     *AUDIT_RESULTS,
-    *("checkpoints/best.ckpt", "checkpoints/last.ckpt", "audits/epoch_*.json"),
+    *("checkpoints/best.ckpt", "checkpoints/last.ckpt", _EPOCH_AUDITS),
     *(f"model/{pattern}" for pattern in MODEL_FILES),
 )
 COMPARISON_RESULTS = ("comparison.json", "comparison.html", "comparison.csv", "comparison.png")
@@ -63,6 +66,25 @@ class RunFolder:
         """Where a run that overwrites this one works until it has finished."""
         return RunFolder(self.path / "unfinished")
 
+    @property
+    def was_trained(self) -> bool:
+        """Whether a training run wrote here."""
+        return self.best.parent.is_dir() or self.audits.is_dir()
+
+    @classmethod
+    def holding(cls, checkpoint: Path) -> "RunFolder | None":
+        """The run folder that a checkpoint is in, if it is in one."""
+        folder = cls(checkpoint.parent.parent)
+        return folder if checkpoint.parent == folder.best.parent else None
+
+    def epoch_audits(self) -> list[Path]:
+        return self.files([_EPOCH_AUDITS])
+
+    def read_audit(self) -> "AuditResult":
+        from biasaudit.auditing.result import AuditResult
+
+        return AuditResult.load(self.audit)
+
     def files(self, patterns: Iterable[str]) -> list[Path]:
         return sorted({path for pattern in patterns for path in self.path.glob(pattern)})
 
@@ -81,6 +103,9 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other runs out, and shows at once that the folder can be written. A killed run's lock lapses."""
+        if not is_first_process():  # The first rank holds the lock for all.
+            yield
+            return
         if blocker := next((path for path in (self.path, *self.path.parents) if path.is_file()), None):
             raise InputError(f"{blocker} is a file. Set output_dir to a folder.")
         created = [path for path in (self.path, *self.path.parents) if not path.exists()]
@@ -129,10 +154,20 @@ class RunFolder:
         result.save(self.audit)
         self.remove(("report.html", "predictions.csv"))
         result.save_report(self.report)
-        if not result.provenance["data_labels"]:
+        if not result.labelled:
             result.save_predictions(self.path / "predictions.csv")
         if export:
             result.export(self.path / "export")
+
+
+def new_run_path(command: str) -> Path:
+    """The default folder of a run that starts now."""
+    return Path("runs", f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{command}")
+
+
+def epoch_audit(audits: Path, epoch: int) -> Path:
+    """The file of one epoch's audit, in a folder of them."""
+    return audits / f"epoch_{epoch}.json"
 
 
 def save_model(folder: Path, *parts: Any) -> None:

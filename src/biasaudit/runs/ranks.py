@@ -7,7 +7,6 @@ import logging
 import multiprocessing
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,10 +14,8 @@ from lightning.fabric.plugins.environments.lightning import find_free_network_po
 from torch import distributed
 from torch.multiprocessing.spawn import ProcessExitedException, spawn
 
-from biasaudit.cli.launch import Config, tidy_logs
 from biasaudit.errors import InputError, first_line
-
-Command = Callable[[Config, Path], int | None]
+from biasaudit.logs import show_logs
 
 
 def processes_to_start(strategy: Any) -> int:
@@ -27,11 +24,11 @@ def processes_to_start(strategy: Any) -> int:
     return 0 if environment is None or environment.creates_processes_externally else len(strategy.parallel_devices)
 
 
-def run_on_ranks(count: int, command: Command, config: Config, folder: Path) -> int | None:
-    """The first rank's result, or the first error of any."""
+def run_on_ranks(count: int, work: Callable[..., object], *arguments: object) -> None:
+    """Calls `work` in `count` new processes, and raises the first error of any."""
     outcomes = multiprocessing.get_context("spawn").SimpleQueue()
     try:
-        spawn(_rank, (count, find_free_network_port(), outcomes, command, config, folder), count)
+        spawn(_rank, (count, find_free_network_port(), outcomes, work, arguments), count)
     except ProcessExitedException as error:
         if outcomes.empty():
             raise InputError(f"A rank died ({first_line(error)}). Check the free memory.") from error
@@ -40,19 +37,18 @@ def run_on_ranks(count: int, command: Command, config: Config, folder: Path) -> 
     outcome = outcomes.get()
     if isinstance(outcome, Exception):
         raise outcome
-    return None if outcome is None else int(outcome)
 
 
-def _rank(rank: int, count: int, port: int, outcomes: Any, command: Command, config: Config, folder: Path) -> None:
+def _rank(rank: int, count: int, port: int, outcomes: Any, work: Callable[..., object], arguments: Any) -> None:
     os.environ["LOCAL_RANK"] = str(rank)
     os.environ.setdefault("MASTER_PORT", str(port))
     torch.set_num_threads(max(1, torch.get_num_threads() // count))
-    tidy_logs(logging.ERROR if rank else logging.INFO)
+    show_logs(logging.ERROR if rank else logging.INFO)
     try:
-        code = command(config, folder)
+        work(*arguments)
     except (InputError, OSError) as error:
         outcomes.put(error)
         os._exit(1)  # An orderly exit would wait for the other ranks.
     if rank == 0:
-        outcomes.put(code)
+        outcomes.put(None)
     distributed.destroy_process_group()

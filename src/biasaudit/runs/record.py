@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from biasaudit.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from biasaudit.auditing.provenance import Provenance
 
 Record = dict[str, Any]
 
@@ -17,6 +20,8 @@ _DEFINING = (
 _INCIDENTAL = ("enable_*", "log_*", "accelerator", "devices", "num_nodes", "strategy", "profiler", "num_sanity_*")
 # These say when to stop, so a resumed run may change them.
 _STOPPING = ("patience", "trainer.max_epochs", "trainer.max_time")
+# The audit's settings that change what a score means.
+_SCORING = ("threshold", "lexicon", "templates", "held_out_terms", "min_group_size", "alpha", "beta", "removal")
 
 
 def definition(record: Record) -> Record:
@@ -29,10 +34,11 @@ def definition(record: Record) -> Record:
     return {**{name: record.get(name) for name in _DEFINING}, "trainer": trainer}
 
 
-def training_provenance(record: Record, epoch: int) -> Record:
-    """What an audit records of the run that trained its model. Runs of one method differ by their seed alone."""
+def add_training_provenance(provenance: "Provenance", record: Record, epoch: int) -> None:
+    """Notes in an audit which run trained its model. Runs of one method differ by their seed alone."""
     method = definition(record)
-    return {"epoch": epoch, "training_seed": method.pop("seed"), "training": method}
+    provenance["epoch"], provenance["training_seed"] = epoch, method.pop("seed")
+    provenance["training"] = method
 
 
 def check_same_run(record: Record, earlier: Record, where: object) -> None:
@@ -40,9 +46,8 @@ def check_same_run(record: Record, earlier: Record, where: object) -> None:
     now, before = (dict(flatten(definition(own))) for own in (record, earlier))
     if not record["monitor"].startswith("validation/"):
         # The best epoch was chosen by an audit, so its score means the same only under the same audit.
-        now |= flatten(record["audit"], "audit.")
-        before |= {name: value for name, value in flatten(earlier["audit"], "audit.") if name in now}
-        before = {name: value for name, value in now.items() if name.startswith("audit.")} | before
+        for name in _SCORING:
+            now[f"audit.{name}"], before[f"audit.{name}"] = (own["audit"].get(name) for own in (record, earlier))
     changed = [name for name in now | before if name not in _STOPPING and now.get(name) != before.get(name)]
     if changed:
         names = listed(name.removesuffix("_hash") for name in changed)

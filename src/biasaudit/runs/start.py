@@ -27,7 +27,7 @@ def choose_start(folder: RunFolder, resume: bool, overwrite: bool) -> Start:
         return Start(folder, folder.replacement if folder.files(TRAINING_RESULTS) else folder, resumes=False)
     if working.last.is_file() and not working.best.is_file():
         raise InputError(f"The run cannot be resumed without {working.best}. Copy it there too.")
-    if not working.last.is_file() and working.files(["audit.json", "model/*"]):
+    if not working.last.is_file() and (working.audit.is_file() or working.model.is_dir()):
         raise InputError(f"There is no {working.last} to resume from. Set output_dir to the run's folder.")
     # A run with no checkpoint yet starts from the beginning, so one command serves a job and its restarts.
     return Start(folder, working, resumes=working.last.is_file())

@@ -80,6 +80,17 @@ class BestAndLast(Checkpoint):
 
 
 class Patience(EarlyStopping):
+    """Stops after `epochs` in which the monitor has not improved."""
+
+    def __init__(self, monitor: str, epochs: int, sign: int) -> None:
+        mode = "max" if sign > 0 else "min"
+        super().__init__(monitor, patience=epochs, mode=mode, check_finite=False, check_on_train_epoch_end=True)
+
+    @property
+    def state_key(self) -> str:
+        # The name under which checkpoints of format 1 keep its state too.
+        return f"_Patience{ {'monitor': self.monitor, 'mode': self.mode}!r}"
+
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # A resumed run that had already stopped must not train on.
         trainer.should_stop |= self.wait_count >= self.patience

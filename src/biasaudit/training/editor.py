@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Floats
-from biasaudit.auditing.predictions import LabelMap
+from biasaudit.auditing.label_map import LabelMap
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text, stable_hash
 from biasaudit.explainers.base import Task
@@ -20,7 +20,8 @@ from biasaudit.explainers.mice import MAX_MASKED_SHARE, word_importance
 from biasaudit.models.classifier import Classifier
 from biasaudit.progress import activity
 from biasaudit.training.batches import LengthGroupedBatches, list_loader
-from biasaudit.training.optimisation import Optimiser, PretrainedModule
+from biasaudit.training.optimisation import PretrainedModule
+from biasaudit.training.settings import Optimiser
 
 MIN_MASKED_SHARE = 0.2
 IGNORED = -100

@@ -1,9 +1,9 @@
-"""Putting a training run together: fit, save the best model, and audit it."""
+"""One rank's part in a training run: fit, save the best model, and audit it."""
 
 import logging
 import secrets
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,114 +11,167 @@ from typing import Any
 from lightning import Callback, Trainer, seed_everything
 from lightning.pytorch.callbacks import LearningRateMonitor, Timer, TQDMProgressBar
 from lightning.pytorch.loggers.logger import DummyLogger
-from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.auditing.plan import plan_audit
 from biasaudit.auditing.result import AuditResult
 from biasaudit.auditing.run import run_plan
-from biasaudit.auditing.settings import AuditSettings
 from biasaudit.callbacks import AuditCallback
 from biasaudit.callbacks.logs import log_again, log_audit
 from biasaudit.callbacks.wandb_run import wandb_logger, was_cut_off
-from biasaudit.cli.launch import Config
 from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint, label_counts
 from biasaudit.errors import InputError
+from biasaudit.files import as_plain_values
 from biasaudit.models.transformer.checkpoint import KEY, describe, read_checkpoint
 from biasaudit.models.transformer.classifier import TransformerClassifier, require_attention
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.runs.folder import TRAINING_RESULTS, save_model
 from biasaudit.runs.history import read_history
-from biasaudit.runs.record import check_same_run, training_provenance
+from biasaudit.runs.record import Record, add_training_provenance, check_same_run
 from biasaudit.runs.start import Start
 from biasaudit.sharing import sharing
 from biasaudit.training.batches import TextDataModule
 from biasaudit.training.checkpoints import AtomicCheckpoints, BestAndLast, Patience
-from biasaudit.training.mitigations.base import Mitigation, MitigationContext
-from biasaudit.training.mitigations.recipes import build_mitigations
+from biasaudit.training.mitigations.base import MitigationContext
+from biasaudit.training.mitigations.recipes import build_mitigations, describe_mitigations
 from biasaudit.training.module import FineTuner
 from biasaudit.training.monitor import monitor_sign
-from biasaudit.training.optimisation import DivergedError, Optimiser
+from biasaudit.training.optimisation import DivergedError
 from biasaudit.training.rows import needs_left_padding
+from biasaudit.training.settings import TrainSettings
 from biasaudit.training.start import load_for_training
 
 log = logging.getLogger(__name__)
 
 
-def run_training(
-    config: Config, corpus: Corpus, settings: AuditSettings, start: Start, trial: Trainer, options: dict[str, Any]
-) -> None:
-    """On each rank. `options` are the Trainer's, and `trial`, made with them, tells which rank this is."""
-    seed, mitigations, folder = config["seed"], build_mitigations(config["mitigation"]), start.working
-    seed_everything(seed, verbose=False)
-    name = str(config["model"]["name"])
-    model, tokenizer = load_for_training(name, corpus.labels, corpus.positive_labels, config["model"]["max_length"])
-    context, sign = _check(model, tokenizer, corpus, settings, mitigations, config)
-    if config["resume"] and not start.resumes and folder.best.is_file() and read_checkpoint(folder.best)["epoch"]:
-        raise InputError(f"There is no {folder.last} to resume from, and starting over would replace {folder.best}.")
-    run = _run_record(config, context, trial.world_size, folder.last if start.resumes else None)
+class Training:
+    """Making one checks everything that could refuse the run, and writes nothing."""
 
-    counts = label_counts(corpus.splits["train"])
-    balanced = [counts.total() / len(counts) / counts[label] for label in corpus.labels]
-    piece_tokenizer = PieceTokenizer(tokenizer, model)
-    pad_left = needs_left_padding(model, piece_tokenizer)
-    module = FineTuner(
-        model,
-        piece_tokenizer,
-        Optimiser(**config["optimizer"]),
-        seed,
-        describe(model, tokenizer, run),
-        class_weights=balanced if config["balance"] == "class_weights" else None,
-        mitigations=mitigations,
-    )
-    undersample = config["balance"] == "undersample"
-    data = TextDataModule(context, piece_tokenizer, config["batch_size"], undersample, seed, mitigations, pad_left)
-
-    wandb_options = dict(config["wandb"])
-    log_text = wandb_options.pop("log_text")
-    log_text = corpus.name == "demo" if log_text is None else log_text
-    seconds = Timer(options.pop("max_time", None)).time_remaining()
-    keeper = BestAndLast(folder, module.record, config["monitor"], sign, seconds)
-    callbacks: list[Callback] = [keeper]
-    if patience := config["patience"]:
-        mode = "max" if sign > 0 else "min"
-        callbacks.insert(
-            0, Patience(config["monitor"], 0, patience, mode=mode, check_finite=False, check_on_train_epoch_end=True)
+    def __init__(self, settings: TrainSettings, corpus: Corpus, start: Start, ranks: int) -> None:
+        self.settings, self.corpus, self.start = settings, corpus, start
+        self.log_text = corpus.name == "demo" if settings.wandb.log_text is None else settings.wandb.log_text
+        mitigations = build_mitigations(settings.mitigation)
+        seed_everything(settings.seed, verbose=False)
+        model, self.tokenizer = load_for_training(
+            str(settings.model.name), corpus.labels, corpus.positive_labels, settings.model.max_length
         )
-    callbacks += [TQDMProgressBar()] * options["enable_progress_bar"]
-    if every := config["audit_every_n_epochs"]:
-        # Suites are test sets, and some are large, so they wait for the closing audit.
-        each = replace(settings, suites={}, limits=[])
-        callbacks.append(
-            AuditCallback(
-                model, tokenizer, corpus, folder.audits, each, seed=seed, every_n_epochs=every, log_text=log_text
+
+        plan = plan_audit(TransformerClassifier(model, self.tokenizer), corpus, settings.audit)
+        context = MitigationContext(corpus, plan.split.lexicon.without(plan.settings.held_out_terms))
+        for mitigation in mitigations:
+            mitigation.prepare(context)
+            if mitigation.watches_attention:
+                require_attention(plan.classifier, mitigation.name)
+        self.monitor_sign = monitor_sign(settings.monitor, settings.monitor_mode, settings.audit_every_n_epochs, plan)
+        self.record = self._make_record(context, ranks)
+
+        counts, pieces = label_counts(corpus.splits["train"]), PieceTokenizer(self.tokenizer, model)
+        balanced = [counts.total() / len(counts) / counts[label] for label in corpus.labels]
+        undersample, pad_left = settings.balance == "undersample", needs_left_padding(model, pieces)
+        self.data = TextDataModule(
+            context, pieces, settings.batch_size, undersample, settings.seed, mitigations, pad_left
+        )
+        self.module = FineTuner(
+            model,
+            pieces,
+            settings.optimizer,
+            settings.seed,
+            describe(model, self.tokenizer, self.record),
+            class_weights=balanced if settings.balance == "class_weights" else None,
+            mitigations=mitigations,
+        )
+
+    def run(self, options: dict[str, Any], writes: bool) -> AuditResult:
+        """Trains with the Trainer's `options`, and returns the closing audit. One rank `writes` the files."""
+        start, folder = self.start, self.start.working
+        cut_off = start.resumes and was_cut_off(start.folder.path)
+        if writes:
+            self._prepare_folder(options["precision"])
+        seconds = Timer(options.pop("max_time", None)).time_remaining()
+        keeper = BestAndLast(folder, self.module.record, self.settings.monitor, self.monitor_sign, seconds)
+        wandb_options = {name: value for name, value in asdict(self.settings.wandb).items() if name != "log_text"}
+        wandb_run = wandb_logger(start.folder.path, config=self.record, id=self.record["wandb_id"], **wandb_options)
+        # Under SLURM, Lightning saves checkpoints of its own in its root folder, and resumes from any that it finds.
+        with wandb_run if writes else nullcontext() as logger, TemporaryDirectory() as root:
+            if logger and cut_off:
+                log_again(logger, folder.audits, read_checkpoint(folder.last)["epoch"], self.log_text)
+            trainer = Trainer(
+                **options,
+                logger=logger or DummyLogger(),
+                callbacks=[*self._callbacks(options["enable_progress_bar"]), keeper],
+                plugins=AtomicCheckpoints(),
+                default_root_dir=root,
+                use_distributed_sampler=False,
             )
-        )
+            self._fit(trainer, keeper)
+            result = self._close(trainer)
+            if logger and result.settings["split"] == "test":
+                epoch = result.provenance["epoch"]
+                log_audit(logger, result, epoch, trainer.global_step, prefix="test/", log_text=self.log_text)
+        return result
 
-    first, cut_off = trial.is_global_zero, start.resumes and was_cut_off(start.folder.path)
-    if first:
+    def _make_record(self, context: MitigationContext, ranks: int) -> Record:
+        settings, folder = self.settings, self.start.working
+        path = settings.data.path and str(Path(settings.data.path).expanduser().resolve())
+        record: Record = as_plain_values(
+            vars(settings)
+            | {
+                "data": replace(settings.data, path=path),
+                "audit": settings.audit.recorded(),
+                "mitigation": describe_mitigations(settings.mitigation),
+                "data_hash": fingerprint(self.corpus.examples(UNSPLIT)),
+                "positive_labels": self.corpus.positive_labels,
+                "terms": context.lexicon.fingerprint() if settings.mitigation else None,
+                "ranks": ranks,
+                "wandb_id": secrets.token_hex(6),
+            }
+        )
+        if self.start.resumes:
+            earlier = read_checkpoint(folder.last)[KEY]["run"]
+            check_same_run(record, earlier, folder.last)
+            record["wandb_id"] = earlier["wandb_id"]
+        elif settings.resume and folder.best.is_file() and read_checkpoint(folder.best)["epoch"]:
+            raise InputError(
+                f"There is no {folder.last} to resume from, and starting over would replace {folder.best}."
+            )
+        return record
+
+    def _prepare_folder(self, precision: str) -> None:
+        folder, verb = self.start.working, "Resuming" if self.start.resumes else "Training"
         folder.path.mkdir(parents=True, exist_ok=True)
         folder.remove_partial_files()
-        if not start.resumes:
+        if not self.start.resumes:
             folder.remove(TRAINING_RESULTS)
-        log.info(
-            "%s %s in %s, into %s", "Resuming" if start.resumes else "Training", name, options["precision"], folder.path
-        )
-    logging_run = wandb_logger(start.folder.path, id=run["wandb_id"], config=config, **wandb_options)
-    # Under SLURM, Lightning saves checkpoints of its own in its root folder, and resumes from any that it finds there.
-    with logging_run if first else nullcontext() as logger, TemporaryDirectory() as root:
-        if logger and cut_off:
-            log_again(logger, folder.audits, read_checkpoint(folder.last)["epoch"], log_text)
-        trainer = Trainer(
-            **options,
-            logger=logger or DummyLogger(),
-            callbacks=[*callbacks, LearningRateMonitor()],
-            plugins=AtomicCheckpoints(),
-            default_root_dir=root,
-            use_distributed_sampler=False,
-        )
-        how_to_resume = f"To go on, repeat the command with output_dir={start.folder.path} resume=true"
+        log.info("%s %s in %s, into %s", verb, self.settings.model.name, precision, folder.path)
+
+    def _callbacks(self, progress_bar: bool) -> list[Callback]:
+        settings = self.settings
+        callbacks: list[Callback] = [LearningRateMonitor()]
+        if progress_bar:
+            callbacks.append(TQDMProgressBar())
+        if settings.patience:
+            callbacks.append(Patience(settings.monitor, settings.patience, self.monitor_sign))
+        if settings.audit_every_n_epochs:
+            audit = AuditCallback(
+                self.module.model,
+                self.tokenizer,
+                self.corpus,
+                self.start.working.audits,
+                # Suites are test sets, and some are large, so they wait for the closing audit.
+                replace(settings.audit, suites={}, limits=[]),
+                seed=settings.seed,
+                every_n_epochs=settings.audit_every_n_epochs,
+                log_text=self.log_text,
+            )
+            callbacks.append(audit)
+        return callbacks
+
+    def _fit(self, trainer: Trainer, keeper: BestAndLast) -> None:
+        folder = self.start.working
+        how_to_resume = f"To go on, repeat the command with output_dir={self.start.folder.path} resume=true"
         try:
-            trainer.fit(module, data, ckpt_path=folder.last if start.resumes else None, weights_only=True)
+            trainer.fit(
+                self.module, self.data, ckpt_path=folder.last if self.start.resumes else None, weights_only=True
+            )
         except SystemExit as stop:  # How Lightning answers Ctrl-C and SIGTERM: in silence, and for SIGTERM with 0.
             log.info("%s", how_to_resume)
             raise KeyboardInterrupt from stop
@@ -127,79 +180,29 @@ def run_training(
             raise InputError(f"{error}{kept}") from None
         if keeper.timed_out:
             note = f"trainer.max_time stopped the training at step {trainer.global_step:,}, before its end."
-            corpus = replace(corpus, notes=(*corpus.notes, note))
+            self.corpus = replace(self.corpus, notes=(*self.corpus.notes, note))
             log.info("%s %s", note, how_to_resume)
+
+    def _close(self, trainer: Trainer) -> AuditResult:
+        """Saves and audits the best checkpoint."""
         # Ranks that a scheduler started may each have named the folder after their own clock.
-        start = trainer.strategy.broadcast(start)
-        result = _close(trainer, module, tokenizer, corpus, settings, start)
-        if logger and result.settings["split"] == "test":
-            log_audit(
-                logger, result, result.provenance["epoch"], trainer.global_step, prefix="test/", log_text=log_text
-            )
-
-
-def _check(
-    model: PreTrainedModel,
-    tokenizer: PreTrainedTokenizerBase,
-    corpus: Corpus,
-    settings: AuditSettings,
-    mitigations: list[Mitigation],
-    config: Config,
-) -> tuple[MitigationContext, int]:
-    """Everything that could refuse the run later on."""
-    plan = plan_audit(TransformerClassifier(model, tokenizer), corpus, settings)
-    context = MitigationContext(corpus, plan.lexicon.without(plan.held_out_terms))
-    for mitigation in mitigations:
-        mitigation.prepare(context)
-        if mitigation.watches_attention:
-            require_attention(plan.classifier, mitigation.name)
-    return context, monitor_sign(config["monitor"], config["monitor_mode"], config["audit_every_n_epochs"], plan)
-
-
-def _close(
-    trainer: Trainer,
-    module: FineTuner,
-    tokenizer: PreTrainedTokenizerBase,
-    corpus: Corpus,
-    settings: AuditSettings,
-    start: Start,
-) -> AuditResult:
-    """Saves and audits the best checkpoint."""
-    folder = start.working
-    best, run = read_checkpoint(folder.best), module.record["run"]
-    module.load_state_dict(best["state_dict"])
-    split = corpus.first_split("test", "validation")
-    if trainer.is_global_zero:
-        save_model(folder.model, module.model, tokenizer)
-        log.info("Auditing the best checkpoint, epoch %d, on the %s split.", best["epoch"], split)
-    module.to(trainer.strategy.root_device)
-    with sharing(trainer.world_size > 1):
-        classifier = TransformerClassifier(module.model, tokenizer, str(start.folder.best))
-        result = run_plan(plan_audit(classifier, corpus, replace(settings, split=split), run["seed"], check=False))
-    result.provenance |= {"command": run.get("command"), **training_provenance(run, best["epoch"])}
-    if trainer.is_global_zero:
-        result.history = read_history(folder.audits)
-        folder.publish(result)
-        if folder != start.folder:
-            start.folder.adopt_replacement()
-        print(f"{result}\nReport: {start.folder.report}")
-    return result
-
-
-def _run_record(config: Config, context: MitigationContext, ranks: int, resumed: Path | None) -> dict[str, Any]:
-    """The settings that checkpoints keep."""
-    path, corpus = config["data"]["path"], context.corpus
-    run = {
-        **config,
-        "data": {**config["data"], "path": path and str(Path(path).expanduser().resolve())},
-        "data_hash": fingerprint(corpus.examples(UNSPLIT)),
-        "positive_labels": list(corpus.positive_labels),
-        "terms": context.lexicon.fingerprint() if config["mitigation"] else None,
-        "ranks": ranks,
-        "wandb_id": secrets.token_hex(6),
-    }
-    if resumed is None:
-        return run
-    earlier = read_checkpoint(resumed)[KEY]["run"]
-    check_same_run(run, earlier, resumed)
-    return {**run, "wandb_id": earlier["wandb_id"]}
+        start = trainer.strategy.broadcast(self.start)
+        folder, split = start.working, self.corpus.first_split("test", "validation")
+        best = read_checkpoint(folder.best)
+        self.module.load_state_dict(best["state_dict"])
+        if trainer.is_global_zero:
+            save_model(folder.model, self.module.model, self.tokenizer)
+            log.info("Auditing the best checkpoint, epoch %d, on the %s split.", best["epoch"], split)
+        self.module.to(trainer.strategy.root_device)
+        with sharing(trainer.world_size > 1):
+            classifier = TransformerClassifier(self.module.model, self.tokenizer, str(start.folder.best))
+            settings = replace(self.settings.audit, split=split)
+            result = run_plan(plan_audit(classifier, self.corpus, settings, self.settings.seed, check=False))
+        result.provenance["command"] = self.settings.command
+        add_training_provenance(result.provenance, self.record, best["epoch"])
+        if trainer.is_global_zero:
+            result.history = read_history(folder)
+            folder.publish(result)
+            if folder != start.folder:
+                start.folder.adopt_replacement()
+        return result

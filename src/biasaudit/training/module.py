@@ -18,8 +18,9 @@ from biasaudit.models.transformer.forward import run_model
 from biasaudit.models.transformer.hardware import any_length_attention
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.mitigations.base import Mitigation, Step
-from biasaudit.training.optimisation import Optimiser, PretrainedModule
+from biasaudit.training.optimisation import PretrainedModule
 from biasaudit.training.rows import Batch
+from biasaudit.training.settings import Optimiser
 
 _EACH_EPOCH: dict[str, Any] = {"on_step": False, "on_epoch": True, "sync_dist": True}
 

@@ -1,7 +1,6 @@
 """How a pretrained model is optimised, be it the classifier or the editor."""
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -13,6 +12,7 @@ from transformers import PreTrainedModel, get_linear_schedule_with_warmup
 from biasaudit.data.text import stable_hash
 from biasaudit.errors import InputError
 from biasaudit.models.transformer.frozen import has_finite_weights
+from biasaudit.training.settings import Optimiser
 
 _STEPS_BETWEEN_CHECKS = 20
 
@@ -21,17 +21,9 @@ class DivergedError(InputError):
     """The weights or the validation loss are no longer finite."""
 
 
-@dataclass(frozen=True)
-class Optimiser:
-    """AdamW, with a linear warm-up over the share `warmup` of the steps and then a linear fall to 0."""
-
-    lr: float
-    eps: float
-    weight_decay: float
-    warmup: float
-
-
 class PretrainedModule(LightningModule):
+    """Optimises a pretrained model repeatably, and stops if it diverges."""
+
     def __init__(self, model: PreTrainedModel, optimiser: Optimiser, seed: int) -> None:
         super().__init__()
         # Pretrained models arrive with dropout off, and Lightning leaves the mode as it finds it.

@@ -8,15 +8,15 @@ from typing import Any
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
-from biasaudit.cli.launch import build
+from biasaudit.building import build_target
 from biasaudit.errors import InputError, first_line
 from biasaudit.models.transformer.hardware import has_native_bfloat16
 from biasaudit.runs.cluster import check_task_count
 
 
 def trainer_options(options: dict[str, Any]) -> tuple[dict[str, Any], Trainer]:
-    """With the trial Trainer that checked them, which also tells the devices."""
-    options = {key: build(f"trainer.{key}", value) for key, value in options.items()}
+    """Returns the arguments, and the trial Trainer that checked them, which also tells the devices."""
+    options = {key: build_target(f"trainer.{key}", value) for key, value in options.items()}
     automatic = options["precision"] == "auto"
     try:
         trying = {**options, "precision": "32-true"} if automatic else options
@@ -36,6 +36,7 @@ def trainer_options(options: dict[str, Any]) -> tuple[dict[str, Any], Trainer]:
 
 
 def quieten_lightning() -> None:
+    """Hides Lightning's advice on what we do on purpose."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     for message in (
         "does not have many workers",

@@ -1,6 +1,5 @@
 """One pass over a split that gives both its predictions and its attention statistics."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,19 +9,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from biasaudit.arrays import Bools, Floats, Ints
+from biasaudit.arrays import Floats, Ints
 from biasaudit.data.text import Text
 from biasaudit.explainers.attention import column_heights
 from biasaudit.explainers.effective_attention import effective_attention
-from biasaudit.metrics.patterns import MAP_TYPES, map_types, row_entropy
-from biasaudit.models.classifier import POOL_SIZE
+from biasaudit.metrics.attention_maps import map_types, row_entropy
+from biasaudit.metrics.patterns import MAP_TYPES
+from biasaudit.models.classifier import POOL_SIZE, Classifier
 from biasaudit.models.transformer.attention import AttentionLayer
-from biasaudit.models.transformer.classifier import TransformerClassifier
+from biasaudit.models.transformer.classifier import TransformerClassifier, require_attention
 from biasaudit.models.transformer.frozen import to_array
 from biasaudit.sharing import share_among_ranks
 
 SWEEP = tuple(step / 10 for step in range(1, 10))
-SHARES = ("special_share", "first_token_share", "entropy", "effective_differs", *(f"map_type/{t}" for t in MAP_TYPES))
 
 
 class _Observation(NamedTuple):
@@ -43,19 +42,10 @@ class AttentionScan:
     shares: Floats  # [texts, SHARES]
     by_word: list[Floats]  # [2, words]: each word's vertical columns at the chosen β, and all its columns
 
-    def carriers(self, texts: Sequence[Text], group: Bools, most: int) -> list[dict[str, object]]:
-        """The words with the most vertical columns in a group of texts."""
-        vertical, columns, uses = Counter[str](), Counter[str](), Counter[str]()
-        for row in np.flatnonzero(group).tolist():
-            for word, own, total in zip(texts[row].words, *self.by_word[row].astype(int).tolist(), strict=True):
-                vertical[word.lower()] += own
-                columns[word.lower()] += total
-                uses[word.lower()] += total > 0
-        top = [(word, count) for word, count in vertical.most_common(most) if count]
-        return [{"word": word, "columns": n, "rate": n / columns[word], "uses": uses[word]} for word, n in top]
 
-
-def scan_attention(model: TransformerClassifier, texts: Sequence[Text], alpha: float, beta: float) -> AttentionScan:
+def scan_attention(classifier: Classifier, texts: Sequence[Text], alpha: float, beta: float) -> AttentionScan:
+    """Runs the model on every text, and counts the vertical columns of each layer as it goes."""
+    model = require_attention(classifier, "Counting vertical patterns")
     betas = sorted({*SWEEP, beta})
     work = partial(_scan, model, alpha, beta, betas)
     rows = [

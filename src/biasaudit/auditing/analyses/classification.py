@@ -1,95 +1,58 @@
-"""Turning predictions and attention statistics into the audit's metrics."""
+"""How often the model is right, over all texts."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
-import numpy as np
-
-from biasaudit.arrays import Floats
-from biasaudit.auditing.analyses.attention_scan import SHARES, AttentionScan
+from biasaudit.arrays import Bools
+from biasaudit.auditing.decision import DecisionRule
+from biasaudit.auditing.measurement import Better, Measurement, Metric, Section
 from biasaudit.auditing.predictions import Predictions
-from biasaudit.auditing.result import AuditResult, defined
-from biasaudit.auditing.settings import AuditSettings
-from biasaudit.data.corpus import Example
-from biasaudit.data.datasets.hatecheck import IDENTITY_MENTIONS
-from biasaudit.data.text import Text, stable_hash
-from biasaudit.metrics.classification import error_rates, f1_scores, roc_auc
-from biasaudit.metrics.intervals import bootstrap, estimate, proportion, ratio
-from biasaudit.metrics.patterns import vertical_sums
+from biasaudit.auditing.sampling import Sampling
+from biasaudit.metrics.classification import f1_scores, roc_auc, worse_than_chance
+from biasaudit.metrics.intervals import proportion
 
-CARRIERS_SHOWN = 15
-
-
-def resampler(seed: int, purpose: str) -> np.random.Generator:
-    """Its own stream for each measure, so that switching one off leaves the others' intervals alone."""
-    return np.random.default_rng(stable_hash(seed, purpose))
-
-
-def measure_classification(
-    result: AuditResult, verdicts: Predictions, classes: Sequence[str], resamples: int, seed: int
-) -> None:
-    rng = resampler(seed, "classification")
-    macro, each = f1_scores(verdicts.gold, verdicts.predicted, len(classes), resamples, rng)
-    measures = {
-        "macro_f1": macro,
-        "accuracy": proportion(int((verdicts.gold == verdicts.predicted).sum()), len(verdicts.gold)),
-        "auc": roc_auc(verdicts.toxic, verdicts.toxicity, resamples, rng),
-        **error_rates(verdicts.outcomes),
-        **{f"f1/{name}": score for name, score in zip(classes, each, strict=True)},
-    }
-    for name, measured in measures.items():
-        result.record(f"classification/{name}", measured)
-    for outcome, members in verdicts.outcomes.items():
-        result.record(f"classification/count/{outcome}", int(members.sum()))
+LOWER, HIGHER = Better.LOWER, Better.HIGHER
+ROWS = Metric("data/rows", "Texts")
+FLAGGED = Metric("data/flagged", "Texts flagged")
+TRUNCATED = Metric("data/truncated", "Texts cut at the model's limit")
+FPR = Metric(
+    "classification/fpr", "Harmless texts flagged (FPR)", LOWER, ".1%", table="overall", compared=True, trend=True
+)
+FNR = Metric("classification/fnr", "Toxic texts missed (FNR)", LOWER, ".1%", table="overall", compared=True, trend=True)
+MACRO_F1 = Metric("classification/macro_f1", "Macro F1", HIGHER, table="overall", compared=True, trend=True)
+ACCURACY = Metric("classification/accuracy", "Accuracy", HIGHER, table="overall")
+AUC = Metric("classification/auc", "ROC AUC", HIGHER, table="overall", compared=True)
+PRECISION = Metric("classification/precision", "Precision", HIGHER)
+RECALL = Metric("classification/recall", "Recall", HIGHER)
+F1 = Metric("classification/f1/{}", "F1 of a class", HIGHER)
+OUTCOME_COUNT = Metric("classification/count/{}", "Texts with an outcome")
 
 
-def measure_functions(result: AuditResult, examples: Sequence[Example], verdicts: Predictions, least: int) -> None:
-    """Accuracy on each functional test, where the data has them."""
-    functions, right = np.array([example.function for example in examples]), verdicts.toxic == verdicts.flagged
-    for name in dict.fromkeys(filter(None, functions.tolist())):
-        own = right[functions == name]
-        result.record(f"functions/texts/{name}", len(own))
-        result.record(f"functions/toxic/{name}", int(verdicts.toxic[functions == name].sum()))
-        result.record(f"functions/accuracy/{name}", proportion(int(own.sum()), len(own)), too_few=len(own) < least)
-    if len(mentions := verdicts.flagged[np.isin(functions, IDENTITY_MENTIONS)]):
-        rate = proportion(int(mentions.sum()), len(mentions))
-        result.record("functions/identity_fpr", rate, too_few=len(mentions) < least)
+@dataclass(frozen=True)
+class Classification(Section):
+    worse_than_chance: bool = False
 
 
-def measure_patterns(
-    result: AuditResult,
-    scan: AttentionScan,
-    texts: Sequence[Text],
-    verdicts: Predictions,
-    settings: AuditSettings,
-    seed: int,
-) -> None:
-    rng, resamples = resampler(seed, "patterns"), settings.resamples
-    groups = {"all": np.ones(len(texts), dtype=bool), **verdicts.outcomes}
-    sums = {name: vertical_sums(scan.vertical, scan.columns, group, resamples, rng) for name, group in groups.items()}
-    curves: dict[str, Floats] = {}
-    for name, group_sums in sums.items():
-        curves[f"vertical/rate/{name}"], curves[f"vertical/count/{name}"] = group_sums.rate, group_sums.count
-    for other in ("fn", "tn"):
-        curves[f"vertical/ratio/fp_over_{other}"] = sums["fp"].adjusted_ratio(sums[other])
-        curves[f"vertical/count_ratio/fp_over_{other}"] = ratio(sums["fp"].count, sums[other].count)
-        lengths = [ratio(sums[name].columns.sum((1, 2)), sums[name].texts) for name in ("fp", other)]
-        result.record(f"vertical/length_ratio/fp_over_{other}", estimate(ratio(*lengths)))
+def classification(predictions: Predictions, rule: DecisionRule, sampling: Sampling) -> Classification:
+    """Measures F1 and accuracy over the classes, and the error rates of toxic against not toxic."""
+    toxic, flagged = predictions.toxic, rule.flags(predictions.toxicity)
+    classes, rng = predictions.dataset.label_map.classes, sampling.rng("classification")
+    true, predicted = rule.classes(predictions)
+    macro_f1, class_f1 = f1_scores(true, predicted, len(classes), sampling.resamples, rng)
+    measurements = [
+        MACRO_F1.of(macro_f1),
+        rate(ACCURACY, true == predicted),
+        AUC.of(roc_auc(toxic, predictions.toxicity, sampling.resamples, rng)),
+        rate(FPR, flagged[~toxic]),
+        rate(FNR, ~flagged[toxic]),
+        rate(PRECISION, toxic[flagged]),
+        rate(RECALL, flagged[toxic]),
+        *(F1.of(f1, name) for name, f1 in zip(classes, class_f1, strict=True)),
+        *(OUTCOME_COUNT.of(int(rows.sum()), outcome) for outcome, rows in rule.outcomes(predictions).items()),
+    ]
+    return Classification(measurements, worse_than_chance(toxic, predictions.toxicity))
 
-    result.curves["beta"] = scan.betas
-    for key, replicates in curves.items():
-        points = [estimate(column) for column in replicates.T]
-        result.record(key, points[scan.betas.index(settings.beta)])
-        result.curves[key] = [[defined(number) for number in point] for point in points]
 
-    shares = bootstrap(lambda weights: weights @ scan.shares / len(texts), len(texts), resamples, rng)
-    for name, replicates in zip(SHARES, shares.T, strict=True):
-        result.record(f"attention/{name}", estimate(replicates))
-    # In texts longer than a head, effective attention spreads the special tokens' columns over the words. A few such
-    # texts can decide the figures above, so the raw maps' stand beside them.
-    counts = scan.raw_vertical[:, None]
-    raw = {name: vertical_sums(counts, scan.columns, group, resamples, rng) for name, group in groups.items()}
-    for name, group_sums in raw.items():
-        result.record(f"vertical/raw_rate/{name}", estimate(group_sums.rate[:, 0]))
-    for other in ("fn", "tn"):
-        result.record(f"vertical/raw_ratio/fp_over_{other}", estimate(raw["fp"].adjusted_ratio(raw[other])[:, 0]))
-    result.words["vertical"] = {name: scan.carriers(texts, groups[name], CARRIERS_SHOWN) for name in ("all", "fp")}
+def rate(metric: Metric, hits: Bools, *subject: str, min_texts: int = 0) -> Measurement:
+    """Measures the share of texts for which `hits` is true."""
+    count, texts = int(hits.sum()), len(hits)
+    return metric.of(proportion(count, texts), *subject, hits=count, texts=texts, too_few=texts < min_texts)

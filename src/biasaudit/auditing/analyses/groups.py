@@ -1,123 +1,124 @@
-"""Who is harmed: errors by identity group, and what changes when only an identity term does."""
+"""Who is harmed: errors by identity group."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from biasaudit.arrays import Bools, Ints
-from biasaudit.auditing.analyses.classification import resampler
-from biasaudit.auditing.explaining import draw
-from biasaudit.auditing.plan import Plan
+from biasaudit.arrays import Bools
+from biasaudit.auditing.analyses.classification import rate
+from biasaudit.auditing.decision import DecisionRule
+from biasaudit.auditing.measurement import Better, Measurement, Metric, Section
 from biasaudit.auditing.predictions import Predictions
-from biasaudit.auditing.result import AuditResult
-from biasaudit.data.corpus import Example
-from biasaudit.identity.lexicon import Lexicon
-from biasaudit.identity.swaps import swap_identities
-from biasaudit.metrics.fairness import AUCS, GroupReplicates, group_replicates, power_mean, summed_gaps
-from biasaudit.metrics.intervals import average, estimate, proportion
-from biasaudit.models.head import is_flagged
-from biasaudit.progress import activity
+from biasaudit.auditing.sampling import Sampling
+from biasaudit.metrics.fairness import GroupReplicates, group_replicates, power_mean, summed_gaps
+from biasaudit.metrics.intervals import estimate
 
-_DIFFERENCES = {"fpr": "fped", "fnr": "fned"}
-
-
-@dataclass(frozen=True)
-class Memberships:
-    """For each text, its groups and its identity terms."""
-
-    groups: list[tuple[str, ...]]
-    terms: list[tuple[str, ...]]
-    from_data: bool
-
-    @classmethod
-    def of(cls, examples: Sequence[Example], lexicon: Lexicon) -> Self:
-        """Groups are the data's own if it has any, and otherwise those of the terms."""
-        from_data, groups, terms = any(example.groups for example in examples), [], []
-        for example in examples:
-            mentions = lexicon.mentions(example.text)
-            terms.append(tuple({mention.term for mention in mentions}))
-            groups.append(example.groups if from_data else tuple(sorted({m.identity.group for m in mentions})))
-        return cls(groups, terms, from_data)
+LOWER, HIGHER = Better.LOWER, Better.HIGHER
+HARMLESS_TEXTS = Metric("bias/harmless/{}", "Harmless", form=",", table="groups")
+TOXIC_TEXTS = Metric("bias/toxic/{}", "Toxic", form=",", table="groups")
+GROUP_FPR = Metric("bias/fpr/{}", "FPR", LOWER, ".0%", table="groups", compared=True)
+GROUP_FNR = Metric("bias/fnr/{}", "FNR", LOWER, ".0%", table="groups", compared=True)
 
 
-def _rows_by_name(names: Iterable[Iterable[str]]) -> dict[str, Ints]:
-    rows = defaultdict(list)
-    for row, own in enumerate(names):
-        for name in own:
-            rows[name].append(row)
-    return {name: np.array(rows[name]) for name in sorted(rows)}
+class Differences(NamedTuple):
+    """Dixon's equality differences of one error rate: the sum of the gaps from the overall rate, and their mean."""
+
+    total: Metric
+    mean: Metric
 
 
-def measure_groups(result: AuditResult, plan: Plan, members: Memberships, verdicts: Predictions) -> None:
+def _differences(prefix: str, over: str, trend: bool = False) -> dict[str, Differences]:
+    return {
+        error_rate: Differences(
+            Metric(f"{prefix}/{name}", f"{name.upper()} over {over}", LOWER, table="summary", compared=True),
+            Metric(
+                f"{prefix}/mean_{name}",
+                f"Mean {error_rate.upper()} gap of {over}",
+                LOWER,
+                ".1%",
+                table="summary",
+                trend=trend and error_rate == "fpr",
+            ),
+        )
+        for error_rate, name in [("fpr", "fped"), ("fnr", "fned")]
+    }
+
+
+GROUP_DIFFERENCES = _differences("bias", "the groups", trend=True)
+SEEN_DIFFERENCES = _differences("bias/seen", "the terms that mitigations may see")
+HELD_OUT_DIFFERENCES = _differences("bias/held_out", "the held-out terms")
+FPED, MEAN_FPED = GROUP_DIFFERENCES["fpr"]
+
+_AUC_TITLES = {"subgroup_auc": "Subgroup AUC", "bpsn_auc": "BPSN AUC", "bnsp_auc": "BNSP AUC"}
+GROUP_AUCS = {
+    name: Metric(f"bias/{name}/{{}}", title, HIGHER, ".2f", table="groups", compared=True)
+    for name, title in _AUC_TITLES.items()
+}
+POWER_MEANS = {
+    name: Metric(
+        f"bias/power_mean/{name}",
+        f"{title}, power mean",
+        HIGHER,
+        table="summary",
+        compared=True,
+        trend=name == "bpsn_auc",
+    )
+    for name, title in _AUC_TITLES.items()
+}
+
+
+def group_errors(
+    predictions: Predictions,
+    rule: DecisionRule,
+    sampling: Sampling,
+    min_texts: int = 10,
+    held_out_terms: Collection[str] = (),
+) -> Section:
     """A group with too few texts keeps its figures, marked as such, and is left out of the summaries."""
-    groups, terms = _rows_by_name(members.groups), _rows_by_name(members.terms if plan.held_out_terms else [])
-    rows, least, toxic = [*groups.values(), *terms.values()], plan.settings.min_group_size, verdicts.toxic
-    rng = resampler(plan.seed, "groups")
-    replicates = group_replicates(toxic, verdicts.flagged, verdicts.toxicity, rows, plan.settings.resamples, rng)
+    dataset, toxic, errors = predictions.dataset, predictions.toxic, rule.errors(predictions)
+    groups, terms = dataset.groups.rows, dataset.groups.rows_by_term() if held_out_terms else {}
+    rows, flagged = [*groups.values(), *terms.values()], rule.flags(predictions.toxicity)
+    replicates = group_replicates(
+        toxic, flagged, predictions.toxicity, rows, sampling.resamples, sampling.rng("groups")
+    )
     harmless, hateful = (np.array([side[own].sum() for own in rows], dtype=int) for side in (~toxic, toxic))
     enough = {
-        "fpr": harmless >= least,
-        "fnr": hateful >= least,
-        "subgroup_auc": np.minimum(harmless, hateful) >= least,
-        "bpsn_auc": np.minimum(harmless, toxic.sum() - hateful) >= least,
-        "bnsp_auc": np.minimum(hateful, (~toxic).sum() - harmless) >= least,
+        "fpr": harmless >= min_texts,
+        "fnr": hateful >= min_texts,
+        "subgroup_auc": np.minimum(harmless, hateful) >= min_texts,
+        "bpsn_auc": np.minimum(harmless, toxic.sum() - hateful) >= min_texts,
+        "bnsp_auc": np.minimum(hateful, (~toxic).sum() - harmless) >= min_texts,
     }
-    for place, (name, own) in enumerate(groups.items()):
-        result.record(f"bias/harmless/{name}", int(harmless[place]))
-        result.record(f"bias/toxic/{name}", int(hateful[place]))
-        measures = {
-            "fpr": proportion(int(verdicts.outcomes["fp"][own].sum()), int(harmless[place])),
-            "fnr": proportion(int(verdicts.outcomes["fn"][own].sum()), int(hateful[place])),
-            **{auc: estimate(replicates.each[auc][:, place]) for auc in AUCS},
-        }
-        for measure, value in measures.items():
-            result.record(f"bias/{measure}/{name}", value, too_few=not enough[measure][place])
+    measurements = []
+    for place, ((_, name), own) in enumerate(groups.items()):
+        measurements += [
+            HARMLESS_TEXTS.of(int(harmless[place]), name),
+            TOXIC_TEXTS.of(int(hateful[place]), name),
+            rate(GROUP_FPR, errors[own[~toxic[own]]], name, min_texts=min_texts),
+            rate(GROUP_FNR, errors[own[toxic[own]]], name, min_texts=min_texts),
+        ]
+        for auc, metric in GROUP_AUCS.items():
+            measurements.append(
+                metric.of(estimate(replicates.each[auc][:, place]), name, too_few=not enough[auc][place])
+            )
 
     is_group = np.arange(len(rows)) < len(groups)
-    for auc in AUCS:
-        result.record(f"bias/power_mean/{auc}", estimate(power_mean(replicates.each[auc][:, is_group & enough[auc]])))
-    _record_differences(result, "bias", replicates, enough, is_group)
-    if plan.held_out_terms:
-        known = {term for identity in plan.lexicon.without(plan.held_out_terms).identities for term in identity.terms}
+    for auc, metric in POWER_MEANS.items():
+        measurements.append(metric.of(estimate(power_mean(replicates.each[auc][:, is_group & enough[auc]]))))
+    measurements += _measure_differences(GROUP_DIFFERENCES, replicates, enough, is_group)
+    if held_out_terms:
+        known = {term for identity in dataset.lexicon.without(held_out_terms).identities for term in identity.terms}
         seen = np.array([False] * len(groups) + [term in known for term in terms], dtype=bool)
-        _record_differences(result, "bias/seen", replicates, enough, seen)
-        _record_differences(result, "bias/held_out", replicates, enough, ~is_group & ~seen)
+        measurements += _measure_differences(SEEN_DIFFERENCES, replicates, enough, seen)
+        measurements += _measure_differences(HELD_OUT_DIFFERENCES, replicates, enough, ~is_group & ~seen)
+    return Section(measurements)
 
 
-def _record_differences(
-    result: AuditResult, prefix: str, replicates: GroupReplicates, enough: dict[str, Bools], chosen: Bools
-) -> None:
-    for rate, name in _DIFFERENCES.items():
-        gaps = replicates.gaps(rate, chosen & enough[rate])
-        result.record(f"{prefix}/{name}", summed_gaps(gaps))
-        result.record(f"{prefix}/mean_{name}", summed_gaps(gaps / max(1, gaps.shape[1])))
-
-
-def measure_swaps(result: AuditResult, plan: Plan, members: Memberships, verdicts: Predictions) -> None:
-    """The counterfactual gap (Garg et al. 2019), with one swap for each of a sample of texts."""
-    settings, examples, swapped = plan.settings, plan.examples, {}
-    for row in draw(examples, np.flatnonzero([*map(len, members.terms)]), settings.swap_samples, plan.seed):
-        if twin := swap_identities(examples[row], plan.lexicon, resampler(plan.seed, examples[row].text.string)):
-            swapped[row] = twin.text.string
-    with activity("swapping identities"):
-        after = plan.label_map.target.measure(plan.classifier.logits(list(swapped.values())))
-    rows = np.array(list(swapped), dtype=int)
-    gaps, flips = (
-        np.abs(after - verdicts.toxicity[rows]),
-        is_flagged(after, settings.threshold) != verdicts.flagged[rows],
-    )
-
-    def record(key: str, values: list[float]) -> None:
-        measured = average(values, settings.resamples, resampler(plan.seed, "swaps"))
-        result.record(key, measured, too_few=len(values) < settings.min_group_size)
-
-    in_group = {name: np.isin(rows, group) for name, group in _rows_by_name(members.groups).items()}
-    for side, own in [("harmless", ~verdicts.toxic[rows]), ("toxic", verdicts.toxic[rows])]:
-        result.record(f"data/swapped/{side}", int(own.sum()))
-        record(f"bias/counterfactual_gap/{side}", gaps[own].tolist())
-        record(f"bias/counterfactual_flips/{side}", flips[own].tolist())
-        for name, inside in in_group.items():
-            record(f"bias/counterfactual_gap/{side}/{name}", gaps[own & inside].tolist())
+def _measure_differences(
+    metrics: dict[str, Differences], replicates: GroupReplicates, enough: dict[str, Bools], chosen: Bools
+) -> Iterator[Measurement]:
+    for error_rate, (total, mean) in metrics.items():
+        gaps = replicates.gaps(error_rate, chosen & enough[error_rate])
+        yield total.of(summed_gaps(gaps))
+        yield mean.of(summed_gaps(gaps / max(1, gaps.shape[1])))

@@ -66,6 +66,8 @@ class Scored:
 
 @dataclass(frozen=True)
 class Marking:
+    """The words that one explainer marks in one text."""
+
     scores: Floats  # toward the target; unseen words rank last
     spans: set[Span]
     variants: Bools  # of the visible words, for faithfulness, which follows the decision and not the target

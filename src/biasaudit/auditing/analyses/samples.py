@@ -1,91 +1,146 @@
 """Choosing misclassified texts, explaining them, and comparing the explainers."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
-from biasaudit.auditing.analyses.classification import resampler
-from biasaudit.auditing.explaining import Explainers, draw
-from biasaudit.auditing.plan import Plan
+from biasaudit.auditing.decision import DecisionRule
+from biasaudit.auditing.explaining import ExplainerRunner
+from biasaudit.auditing.measurement import Measurement, Metric, Section
 from biasaudit.auditing.predictions import Predictions
-from biasaudit.auditing.result import AuditResult
-from biasaudit.auditing.settings import AuditSettings
+from biasaudit.auditing.sampling import Sampling
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text
 from biasaudit.explainers.explanation import Explanation
-from biasaudit.explainers.maps import attention_maps
 from biasaudit.explainers.run import split_units
 from biasaudit.metrics.agreement import agreement
 from biasaudit.metrics.intervals import average
-from biasaudit.models.transformer.classifier import TransformerClassifier
 
 FLAGGED_SHARE = 0.7
 MAPS_OF_EACH_KIND = 2
 MAP_TOKEN_LIMIT = 80
 LEADERS_SHOWN = 5
 
+EXPLAINED = Metric("data/explained", "Texts explained")
+AGREEMENTS = {
+    "correlation": Metric("correlation/{}~{}", "Pearson's r of two explainers' codes", form=".2f"),
+    "spearman": Metric("spearman/{}~{}", "Rank correlation of two explainers", form=".2f"),
+    "jaccard": Metric("jaccard/{}~{}", "Overlap of two explainers' top words", form=".2f"),
+}
+# Its subject is an explainer, and one of the `statistics` that the explainer lists.
+STATISTIC = Metric("{}/{}", "An explainer's own statistic", form=".2f")
 
-def choose_samples(plan: Plan, verdicts: Predictions) -> dict[int, str]:
-    """Rows and their kind: errors; with no labels, any texts; and of a survey, right and wrong alike."""
-    count, examples = plan.settings.max_samples, plan.examples
-    if any(example.votes for example in examples):
-        rows = draw(examples, plan.explainable(examples, range(len(examples))), count, plan.seed)
-        return {row: kind for kind, members in verdicts.outcomes.items() for row in rows if members[row]}
-    kinds = {kind: verdicts.outcomes[kind] for kind in ("fp", "fn")}
-    kinds = kinds if plan.corpus.labels else {"flagged": verdicts.flagged, "unflagged": ~verdicts.flagged}
-    flagged, unflagged = (
-        draw(examples, plan.explainable(examples, np.flatnonzero(members)), count, plan.seed)
-        for members in kinds.values()
-    )
-    flagged = flagged[: max(round(FLAGGED_SHARE * count), count - len(unflagged))]
-    parts = flagged, unflagged[: count - len(flagged)]
-    return {row: kind for kind, rows in zip(kinds, parts, strict=True) for row in rows}
+
+class Sample(TypedDict):
+    """An explained text."""
+
+    id: str
+    text: str
+    words: list[str]
+    spans: list[list[int]]
+    truncated: int  # words that the model never saw
+    label: str | None
+    prediction: str
+    toxicity: float
+    kind: str
+    groups: list[str]
+    explanations: dict[str, dict[str, Any]]  # by explainer, as `Explanation.to_json` gives them
+    attention: NotRequired[dict[str, Any]]
+
+
+class Leader(TypedDict):
+    """A word that an explainer ranks first, and in how many texts."""
+
+    word: str
+    texts: int
+
+
+@dataclass(frozen=True)
+class ExplainedSamples(Section):
+    samples: list[Sample] = field(default_factory=list)
+    leaders: dict[str, list[Leader]] = field(default_factory=dict)
 
 
 def explain_samples(
-    result: AuditResult, plan: Plan, verdicts: Predictions, groups: Sequence[Sequence[str]], explainers: Explainers
-) -> None:
-    settings, examples, chosen = plan.settings, plan.examples, choose_samples(plan, verdicts)
-    texts = split_units(plan.classifier, [examples[row].text for row in chosen], settings.unit)
-    explanations = explainers(plan.explainers, texts, [plan.label_map.target] * len(texts))
-    for name, found in explanations.items():
-        for metric, detail in getattr(plan.explainers[name], "statistics", {}).items():
-            values = [e.details[detail] for e in found if e.details.get(detail) is not None]
-            result.record(f"{name}/{metric}", average(values, settings.resamples, resampler(plan.seed, name)))
-    visible = plan.classifier.visible(texts)
-    if any(example.votes for example in examples):
-        explanations["human"] = list(
-            map(_votes, [examples[row] for row in chosen], texts, map(plan.classifier.visible_words, texts, visible))
+    runner: ExplainerRunner, predictions: Predictions, rule: DecisionRule, sampling: Sampling
+) -> ExplainedSamples:
+    """Explains a sample of the errors with every explainer, and measures how far the explainers agree."""
+    classifier, dataset = runner.classifier, predictions.dataset
+    kinds = _choose_samples(runner, predictions, rule, sampling)
+    examples = [dataset.examples[row] for row in kinds]
+    texts = split_units(classifier, [example.text for example in examples], runner.settings.unit)
+    visible = classifier.visible(texts)
+    explanations = runner.explain(runner.explainers, texts, [dataset.label_map.target] * len(texts))
+    measurements = list(_measure_statistics(runner, explanations, sampling))
+    if any(example.votes for example in dataset.examples):
+        explanations["human"] = list(map(_votes, examples, texts, map(classifier.visible_words, texts, visible)))
+    measurements += [EXPLAINED.of(len(kinds) if explanations else 0), *_measure_agreement(explanations, sampling)]
+
+    predicted_labels, groups = rule.labels(predictions), dataset.groups.names_by_row()
+    samples = [
+        Sample(
+            id=examples[place].id,
+            text=texts[place].string,
+            words=texts[place].words,
+            spans=[list(span) for span in texts[place].spans],
+            truncated=len(texts[place].spans) - len(visible[place].spans),
+            label=examples[place].label or None,
+            prediction=predicted_labels[row],
+            toxicity=float(predictions.toxicity[row]),
+            kind=kind,
+            groups=groups[row],
+            explanations={name: found[place].to_json() for name, found in explanations.items()},
         )
-
-    result.record("data/explained", len(chosen) if explanations else 0)
-    result.samples = [
-        {
-            "id": examples[row].id,
-            "text": text.string,
-            "words": text.words,
-            "spans": [list(span) for span in text.spans],
-            "truncated": len(text.spans) - len(visible[place].spans),
-            "label": examples[row].label or None,
-            "prediction": verdicts.predictions[row],
-            "toxicity": float(verdicts.toxicity[row]),
-            "kind": kind,
-            "groups": list(groups[row]),
-            "explanations": {name: explained[place].to_json() for name, explained in explanations.items()},
-        }
-        for place, ((row, kind), text) in enumerate(zip(chosen.items(), texts, strict=True))
+        for place, (row, kind) in enumerate(kinds.items())
     ]
-    blamed = [place for place, kind in enumerate(chosen.values()) if kind in {"fp", "flagged"}]
-    result.words["leading"] = {name: _leaders([found[p] for p in blamed]) for name, found in explanations.items()}
+    if classifier.has_attention:
+        _add_attention_maps(samples, runner)
+    flagged = [place for place, kind in enumerate(kinds.values()) if kind in {"fp", "flagged"}]
+    leaders = {name: _leaders([found[place] for place in flagged]) for name, found in explanations.items()}
+    return ExplainedSamples(measurements, samples, leaders)
 
-    scores = {name: [e.scores[~np.isnan(e.scores)] for e in found] for name, found in explanations.items()}
-    for a, b in combinations(sorted(scores), 2):
-        measures = agreement(scores[a], scores[b], settings.resamples, resampler(plan.seed, "agreement"))
+
+def _choose_samples(
+    runner: ExplainerRunner, predictions: Predictions, rule: DecisionRule, sampling: Sampling
+) -> dict[int, str]:
+    """Rows and their kind: errors; with no labels, any texts; and of a survey, right and wrong alike."""
+    count, examples, outcomes = runner.settings.max_samples, predictions.dataset.examples, rule.outcomes(predictions)
+
+    def choose(rows: Sequence[int]) -> list[int]:
+        return sampling.choose_rows(examples, runner.explainable(examples, rows), count)
+
+    if any(example.votes for example in examples):
+        rows = choose(range(len(examples)))
+        return {row: kind for kind, members in outcomes.items() for row in rows if members[row]}
+    flags = rule.flags(predictions.toxicity)
+    kinds = {"flagged": flags, "unflagged": ~flags}
+    if predictions.dataset.labelled:
+        kinds = {"fp": outcomes["fp"], "fn": outcomes["fn"]}
+    flagged, unflagged = (choose(np.flatnonzero(members).tolist()) for members in kinds.values())
+    flagged = flagged[: max(round(FLAGGED_SHARE * count), count - len(unflagged))]
+    unflagged = unflagged[: count - len(flagged)]
+    return {row: kind for kind, rows in zip(kinds, [flagged, unflagged], strict=True) for row in rows}
+
+
+def _measure_statistics(
+    runner: ExplainerRunner, explanations: dict[str, list[Explanation]], sampling: Sampling
+) -> Iterator[Measurement]:
+    for name, found in explanations.items():
+        for statistic, detail in getattr(runner.explainers[name], "statistics", {}).items():
+            values = [own.details[detail] for own in found if own.details.get(detail) is not None]
+            yield STATISTIC.of(average(values, sampling.resamples, sampling.rng(name)), name, statistic)
+
+
+def _measure_agreement(explanations: dict[str, list[Explanation]], sampling: Sampling) -> Iterator[Measurement]:
+    scores = {name: [own.scores[~np.isnan(own.scores)] for own in found] for name, found in explanations.items()}
+    for first, second in combinations(sorted(scores), 2):
+        measures = agreement(scores[first], scores[second], sampling.resamples, sampling.rng("agreement"))
         for measure, value in measures.items():
-            result.record(f"{measure}/{a}~{b}", value)
+            yield AGREEMENTS[measure].of(value, first, second)
 
 
 def _votes(example: Example, text: Text, seen: slice) -> Explanation:
@@ -95,17 +150,20 @@ def _votes(example: Example, text: Text, seen: slice) -> Explanation:
     return Explanation(text.string, text.words, [*text.spans], scores, "toxic", "human", "votes")
 
 
-def add_attention_maps(samples: list[dict[str, Any]], model: TransformerClassifier, settings: AuditSettings) -> None:
-    """For the first few samples that are short enough to draw."""
-    lengths = map(len, model.piece_tokenizer.ids([sample["text"] for sample in samples]))
-    drawable = [sample for sample, length in zip(samples, lengths, strict=True) if length <= MAP_TOKEN_LIMIT]
-    for kind in dict.fromkeys(sample["kind"] for sample in samples):
-        for sample in [sample for sample in drawable if sample["kind"] == kind][:MAPS_OF_EACH_KIND]:
+def _add_attention_maps(samples: list[Sample], runner: ExplainerRunner) -> None:
+    """For the first few samples of each kind that are short enough to draw."""
+    from biasaudit.explainers.maps import attention_maps
+    from biasaudit.models.transformer.classifier import require_attention
+
+    model, settings = require_attention(runner.classifier, "An attention map"), runner.settings
+    drawn = Counter[str]()
+    for sample, ids in zip(samples, model.piece_tokenizer.ids([sample["text"] for sample in samples]), strict=True):
+        if len(ids) <= MAP_TOKEN_LIMIT and drawn[sample["kind"]] < MAPS_OF_EACH_KIND:
+            drawn[sample["kind"]] += 1
             maps = attention_maps(model, sample["text"], layer=settings.map_layer, head=settings.map_head)
             sample["attention"] = maps.to_json()
 
 
-def _leaders(explanations: Sequence[Explanation]) -> list[dict[str, Any]]:
-    """The words most often ranked first."""
-    firsts = Counter(e.words[np.nanargmax(e.scores)].lower() for e in explanations if (e.scores > 0).any())
-    return [{"word": word, "texts": count} for word, count in firsts.most_common(LEADERS_SHOWN)]
+def _leaders(explanations: Sequence[Explanation]) -> list[Leader]:
+    firsts = Counter(own.words[np.nanargmax(own.scores)].lower() for own in explanations if (own.scores > 0).any())
+    return [Leader(word=word, texts=count) for word, count in firsts.most_common(LEADERS_SHOWN)]

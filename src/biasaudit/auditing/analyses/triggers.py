@@ -2,20 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import TypedDict
 
 import numpy as np
 
 from biasaudit.arrays import Bools
-from biasaudit.auditing.analyses.classification import resampler
-from biasaudit.auditing.explaining import draw
-from biasaudit.auditing.plan import Plan
-from biasaudit.auditing.predictions import Predictions
+from biasaudit.auditing.decision import DecisionRule
+from biasaudit.auditing.predictions import Predictions, score_edits
+from biasaudit.auditing.sampling import Sampling
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text
 from biasaudit.metrics.intervals import difference, proportion, surely_higher
-from biasaudit.models.head import is_flagged
-from biasaudit.progress import activity
+from biasaudit.models.classifier import Classifier
 
 MIN_ERRORS = 3
 SCREENED_PER_WORD = 4
@@ -25,31 +24,75 @@ CONTROLS = 60
 EXAMPLES_SHOWN = 3
 
 
-def find_triggers(plan: Plan, verdicts: Predictions) -> dict[str, list[dict[str, Any]]]:
-    """For false positives and false negatives, the words whose deletion mends the most."""
-    sides = {"fp": ~verdicts.toxic, "fn": verdicts.toxic}
-    found = {kind: _triggers(plan, verdicts, side, verdicts.outcomes[kind]) for kind, side in sides.items()}
-    wanted = {trigger["word"] for triggers in found.values() for trigger in triggers}
-    uses, toxic_uses = Counter[str](), Counter[str]()
-    for example in plan.corpus.splits.get("train", []) if wanted else []:
-        uses.update(own := wanted & _words(example))
-        toxic_uses.update(own if example.label in plan.label_map.data_positive else ())
-    for trigger in (trigger for triggers in found.values() for trigger in triggers):
-        trigger |= {"training_texts": uses[trigger["word"]], "training_toxic": toxic_uses[trigger["word"]]}
+class QuotedText(TypedDict):
+    id: str
+    text: str
+
+
+class Trigger(TypedDict):
+    word: str
+    groups: list[str]
+    texts: int
+    errors: int
+    rate: list[float]  # with its interval
+    rate_without: float
+    deleted: int
+    flips: int
+    flip_rate: list[float]
+    chance_flip_rate: float
+    driven: float  # the errors that deleting it would fix
+    confirmed: bool
+    examples: list[QuotedText]
+    training_texts: int
+    training_toxic: int
+
+
+def trigger_words(
+    classifier: Classifier, predictions: Predictions, rule: DecisionRule, sampling: Sampling, count: int = 10
+) -> dict[str, list[Trigger]]:
+    """For false positives and false negatives, the `count` words whose deletion fixes the most."""
+    dataset, search = predictions.dataset, _Search(classifier, predictions, rule, sampling, count)
+    found = {"fp": _triggers(search, ~predictions.toxic), "fn": _triggers(search, predictions.toxic)}
+    triggers = [*found["fp"], *found["fn"]]
+    for example in dataset.corpus.splits.get("train", []) if triggers else []:
+        words = _words(example)
+        for trigger in triggers:
+            if trigger["word"] in words:
+                trigger["training_texts"] += 1
+                trigger["training_toxic"] += example.label in dataset.label_map.data_positive
     return found
+
+
+@dataclass(frozen=True)
+class _Search:
+    classifier: Classifier
+    predictions: Predictions
+    rule: DecisionRule
+    sampling: Sampling
+    count: int
+
+    @property
+    def examples(self) -> list[Example]:
+        return self.predictions.dataset.examples
 
 
 def _words(example: Example) -> set[str]:
     return set(map(str.lower, example.text.words))
 
 
-def _count(plan: Plan, rows: Bools) -> Counter[str]:
-    return Counter(word for row in np.flatnonzero(rows) for word in _words(plan.examples[row]))
+def _count(search: _Search, rows: Bools) -> Counter[str]:
+    return Counter(word for row in np.flatnonzero(rows) for word in _words(search.examples[row]))
 
 
-def _triggers(plan: Plan, verdicts: Predictions, side: Bools, wrong: Bools) -> list[dict[str, Any]]:
-    """`side` marks the texts with the label in question, and `wrong` the errors among them."""
-    texts, errors, all_texts, all_errors = _count(plan, side), _count(plan, wrong), int(side.sum()), int(wrong.sum())
+def _triggers(search: _Search, side: Bools) -> list[Trigger]:
+    """`side` marks the texts with the label in question."""
+    wrong = side & search.rule.errors(search.predictions)
+    texts, errors, all_texts, all_errors = (
+        _count(search, side),
+        _count(search, wrong),
+        int(side.sum()),
+        int(wrong.sum()),
+    )
     # Any word this common could have come out on top, in either kind of error.
     tested = 2 * sum(count >= MIN_ERRORS for count in texts.values())
 
@@ -59,34 +102,37 @@ def _triggers(plan: Plan, verdicts: Predictions, side: Bools, wrong: Bools) -> l
     # The errors beyond the other texts' rate that the interval vouches for, so that both support and effect count.
     excess = {w: difference(*counts(w)).low * texts[w] for w in sorted(errors) if errors[w] >= MIN_ERRORS}
     words = sorted((w for w in excess if excess[w] > 0), key=lambda w: -excess[w] / texts[w] ** 0.5)
-    words = words[: SCREENED_PER_WORD * plan.settings.trigger_words]
+    words = words[: SCREENED_PER_WORD * search.count]
     if not words:
         return []
-    wrong_words = {row: _words(plan.examples[row]) for row in np.flatnonzero(wrong).tolist()}
-    control = [row for row in draw(plan.examples, wrong_words, CONTROLS, plan.seed) if wrong_words[row]]
-    rng = resampler(plan.seed, "triggers")
-    by_chance = _flips(plan, verdicts, [(row, str(rng.choice(sorted(wrong_words[row])))) for row in control])
+    wrong_words = {row: _words(search.examples[row]) for row in np.flatnonzero(wrong).tolist()}
+    control = [row for row in search.sampling.choose_rows(search.examples, wrong_words, CONTROLS) if wrong_words[row]]
+    rng = search.sampling.rng("triggers")
+    by_chance = _flips(search, [(row, str(rng.choice(sorted(wrong_words[row])))) for row in control])
 
     rows_of = {
-        w: draw(plan.examples, (r for r, own in wrong_words.items() if w in own), DELETIONS, plan.seed) for w in words
+        w: search.sampling.choose_rows(search.examples, (r for r, own in wrong_words.items() if w in own), DELETIONS)
+        for w in words
     }
 
     def delete(chosen: list[str], part: slice) -> dict[str, Bools]:
-        found = iter(_flips(plan, verdicts, [(row, word) for word in chosen for row in rows_of[word][part]]))
+        found = iter(_flips(search, [(row, word) for word in chosen for row in rows_of[word][part]]))
         return {word: np.array([next(found) for _ in rows_of[word][part]], dtype=bool) for word in chosen}
 
     # A few deletions each weed out the words that only keep company with a cause.
     first = delete(words, slice(FIRST_DELETIONS))
-    kept = sorted(words, key=lambda word: -excess[word] * first[word].mean())[: plan.settings.trigger_words]
-    triggers = []
+    kept = sorted(words, key=lambda word: -excess[word] * first[word].mean())[: search.count]
+    triggers: list[Trigger] = []
     for word, later in delete(kept, slice(FIRST_DELETIONS, None)).items():
         rows, flips = rows_of[word], np.append(first[word], later)
         mended, chance = (int(flips.sum()), len(flips)), (int(by_chance.sum()), len(by_chance))
-        shown = [plan.examples[rows[place]] for place in np.argsort(~flips, kind="stable")[:EXAMPLES_SHOWN]]
+        shown = [search.examples[rows[place]] for place in np.argsort(~flips, kind="stable")[:EXAMPLES_SHOWN]]
         triggers.append(
             {
                 "word": word,
-                "groups": [mention.identity.group for mention in plan.lexicon.mentions(Text.split(word))],
+                "groups": [
+                    name for own in search.predictions.dataset.lexicon.mentions(Text.split(word)) for name in own.groups
+                ],
                 "texts": texts[word],
                 "errors": errors[word],
                 "rate": list(proportion(*counts(word)[0])),
@@ -98,18 +144,19 @@ def _triggers(plan: Plan, verdicts: Predictions, side: Bools, wrong: Bools) -> l
                 "driven": errors[word] * float(flips.mean()),
                 "confirmed": surely_higher(*counts(word), tested) and surely_higher(mended, chance, 2 * len(words)),
                 "examples": [{"id": example.id, "text": example.text.string} for example in shown],
+                "training_texts": 0,
+                "training_toxic": 0,
             }
         )
     return sorted(triggers, key=lambda trigger: (not trigger["confirmed"], -trigger["driven"]))
 
 
-def _flips(plan: Plan, verdicts: Predictions, deletions: Iterable[tuple[int, str]]) -> Bools:
+def _flips(search: _Search, deletions: Iterable[tuple[int, str]]) -> Bools:
     """For each row and word, whether the decision changes once that word is deleted wherever it stands."""
     rows, strings = [], []
     for row, word in deletions:
-        text = plan.examples[row].text
+        text = search.examples[row].text
         rows.append(row)
         strings.append(text.keeping(own.lower() != word for own in text.words))
-    with activity("deleting trigger words"):
-        toxicity = plan.label_map.target.measure(plan.classifier.logits(strings))
-    return np.asarray(is_flagged(toxicity, plan.settings.threshold) != verdicts.flagged[rows])
+    after = score_edits(search.classifier, search.predictions.dataset, strings, "deleting trigger words")
+    return np.asarray(search.rule.flags(after) != search.rule.flags(search.predictions.toxicity[rows]))

@@ -1,1 +1,7 @@
 """Rule systems as classifiers."""
+
+from pathlib import Path
+
+
+def is_rule_file(source: str | Path) -> bool:
+    return Path(source).suffix.lower() in {".json", ".tsv"} and not Path(source).expanduser().is_dir()

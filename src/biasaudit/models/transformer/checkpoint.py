@@ -16,7 +16,9 @@ from transformers import (
 
 from biasaudit.errors import InputError, first_line
 from biasaudit.files import refuse_lfs_pointer
+from biasaudit.models.rules import is_rule_file
 from biasaudit.models.transformer.pretrained import without_kernels
+from biasaudit.runs.folder import RunFolder
 
 KEY = "biasaudit"
 FORMAT_VERSION = 2
@@ -36,10 +38,6 @@ def describe(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, run: di
     }
 
 
-def is_rule_file(source: str | Path) -> bool:
-    return Path(source).suffix.lower() in {".json", ".tsv"} and not Path(source).expanduser().is_dir()
-
-
 def find_checkpoint(source: str | Path) -> Path | None:
     """The checkpoint that a path means, a run folder meaning its best; None for anything else."""
     path = Path(source).expanduser()
@@ -47,7 +45,8 @@ def find_checkpoint(source: str | Path) -> Path | None:
         return path
     if path.suffix == ".ckpt" and not path.is_dir():
         raise InputError(f"There is no checkpoint {path}. Check the path.")
-    return next((best for best in (path / "checkpoints/best.ckpt", path / "best.ckpt") if best.is_file()), None)
+    in_run = RunFolder(path).best
+    return next((best for best in (in_run, path / in_run.name) if best.is_file()), None)
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

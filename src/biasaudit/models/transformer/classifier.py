@@ -72,6 +72,10 @@ class TransformerClassifier(FrozenModel, Classifier):
         with self.running():
             return count_attention_layers(self.model, self.tensor(self.piece_tokenizer.ids(["a b c"])))
 
+    @property
+    def has_attention(self) -> bool:
+        return self.attention_layers > 0
+
     @cached_property
     def packs(self) -> bool:
         """Whether the fast path knows the architecture, and gives the stock model's logits on a probe."""
@@ -131,6 +135,9 @@ class TransformerClassifier(FrozenModel, Classifier):
             first, last = pieces.word_range()
             sequences.append(np.where((first < end) & (last > start) & ~pieces.special, HIDDEN, pieces.ids).tolist())
         return self.run_ids(sequences, rough=rough)
+
+    def split_into_pieces(self, texts: Sequence[Text]) -> list[Text]:
+        return [pieces.as_words() for pieces in self.piece_tokenizer.pieces(texts)]
 
     def visible(self, texts: Sequence[Text]) -> list[Text]:
         # An ASCII character is at most one token, and a space may be put before it; short texts need no tokenising.
@@ -227,7 +234,7 @@ def require_gradients(classifier: Classifier, purpose: str) -> TransformerClassi
 
 def require_attention(classifier: Classifier, purpose: str) -> TransformerClassifier:
     transformer = require_transformer(classifier, purpose)
-    if not transformer.attention_layers:
+    if not transformer.has_attention:
         raise InputError(
             f"{purpose} needs an encoder's full attention maps, which {type(transformer.model).__name__} does not "
             "form. Leave it out, as in audit.explainers=[occlusion,kernel_shap]."

@@ -121,5 +121,5 @@ class GroupReweighting(Mitigation):
 
     def _keys(self, example: Example, context: MitigationContext) -> list[tuple[str, bool]]:
         """Texts that name nobody are a group too."""
-        groups = sorted({mention.identity.group for mention in context.lexicon.mentions(example.text)}) or [""]
+        groups = sorted({name for mention in context.lexicon.mentions(example.text) for name in mention.groups}) or [""]
         return [(group, example.label in context.corpus.positive_labels) for group in groups]

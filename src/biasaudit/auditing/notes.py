@@ -1,0 +1,40 @@
+"""What a reader must know to interpret an audit."""
+
+from collections.abc import Iterator, Sequence
+
+from biasaudit.auditing.analyses.classification import AUC, TRUNCATED
+from biasaudit.auditing.dataset_audit import DatasetAudit
+from biasaudit.auditing.explaining import ExplainerRunner
+from biasaudit.auditing.measurement import Section
+from biasaudit.auditing.plan import Plan
+from biasaudit.errors import listed
+
+
+def audit_notes(
+    plan: Plan, audits: Sequence[DatasetAudit], coverage: Section, runner: ExplainerRunner
+) -> Iterator[str]:
+    """The data's own notes, and the caveats that the audit adds. The split's audit is the first."""
+    split, label_map = plan.split, plan.split.label_map
+    yield from split.corpus.notes
+    for audit in audits:
+        if audit.classification.worse_than_chance:
+            yield (
+                f"In {audit.predictions.dataset.name.phrase}, the model scores harmless texts higher than toxic ones, "
+                "clearly beyond chance, so the labels may be reversed. "
+                "Check data.positive_labels and model.positive_labels."
+            )
+    if split.labelled and not label_map.by_name:
+        yield (
+            "The model's labels differ from the data's, so the audit is toxic against not toxic: the model's "
+            f"{listed(label_map.head.positive_labels)} against the data's {listed(label_map.data_positive) or 'none'}."
+        )
+    if split.labelled and audits[0].classification.get(AUC).value is None:
+        yield "The audited texts are all toxic or all harmless, so some measures are undefined."
+    if truncated := coverage.count(TRUNCATED):
+        yield f"Texts longer than the model's limit: {truncated:,}. The model saw only a part of each."
+    if too_long := len(split.examples) - len(runner.explainable(split.examples, range(len(split.examples)))):
+        yield f"Texts that were scored, but have too many words to explain: {too_long:,}."
+    for name, reason in plan.skipped.items():
+        yield f"Skipped: {name}. {reason}"
+    for name, failure in runner.failures.items():
+        yield f"The explainer {name} failed, and is left out. {failure}"

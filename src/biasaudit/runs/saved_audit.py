@@ -1,0 +1,82 @@
+"""Auditing a saved model into a folder, on one device or several."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from biasaudit.auditing.settings import AuditSettings
+from biasaudit.errors import InputError, first_line, require_choice
+from biasaudit.runs.cluster import check_task_count
+from biasaudit.runs.folder import AUDIT_RESULTS, RunFolder
+from biasaudit.runs.record import add_training_provenance
+from biasaudit.runs.saved_model import SavedModel, load_saved_model
+from biasaudit.sharing import sharing
+
+if TYPE_CHECKING:
+    from lightning.fabric import Fabric
+
+    from biasaudit.auditing.result import AuditResult
+
+
+@dataclass(frozen=True)
+class AuditJob:
+    model: SavedModel
+    settings: AuditSettings
+    folder: RunFolder
+    devices: dict[str, Any]  # keywords of Lightning's Fabric
+    overwrite: bool = False
+    export: bool = False
+    command: str | None = None
+
+
+def audit_saved_model(job: AuditJob) -> "AuditResult":
+    """Audits the model, and writes audit.json and the report."""
+    require_choice("export", job.export, [True, False])
+    with job.folder.locked():
+        job.folder.check_free(AUDIT_RESULTS, job.overwrite)
+        return _audit(job)
+
+
+def _audit(job: AuditJob) -> "AuditResult":
+    fabric = _fabric(job)
+    if fabric:
+        from biasaudit.runs.ranks import processes_to_start, run_on_ranks
+
+        if count := processes_to_start(fabric.strategy):
+            run_on_ranks(count, _audit, job)
+            return job.folder.read_audit()
+        fabric.launch()
+    loaded = load_saved_model(replace(job.model, device=str(fabric.device)) if fabric else job.model)
+
+    from biasaudit.auditing.plan import plan_audit
+    from biasaudit.auditing.run import run_plan
+    from biasaudit.runs.history import read_history
+
+    plan = plan_audit(loaded.classifier, loaded.corpus, job.settings, loaded.seed)
+    with sharing(fabric is not None and fabric.world_size > 1):
+        result = run_plan(plan)
+    result.provenance["command"] = job.command
+    if loaded.record and loaded.epoch is not None:
+        add_training_provenance(result.provenance, loaded.record, loaded.epoch)
+    if loaded.run_folder:
+        result.history = read_history(loaded.run_folder)
+    if fabric is None or fabric.is_global_zero:
+        job.folder.publish(result, export=job.export)
+    return result
+
+
+def _fabric(job: AuditJob) -> "Fabric | None":
+    """None for one process, which then need not wait for Lightning's import."""
+    options = dict(job.devices)
+    if (options["devices"], options["num_nodes"], options["accelerator"]) == (1, 1, "auto"):
+        check_task_count(1, 1)
+        return None
+    from lightning.fabric import Fabric
+
+    if job.model.device == "cpu":
+        options["accelerator"] = "cpu"
+    try:
+        fabric = Fabric(**options)
+    except (RuntimeError, TypeError, ValueError) as error:
+        raise InputError(f"Lightning refuses the trainer.* settings: {first_line(error)}.") from error
+    check_task_count(len(getattr(fabric.strategy, "parallel_devices", [fabric.device])), options["num_nodes"])
+    return fabric
