@@ -19,11 +19,13 @@ def first_line(error: BaseException) -> str:
 
 
 def require_choice(setting: str, value: object, choices: Collection[object]) -> None:
+    """Refuses a setting whose value is not among the choices."""
     if value not in choices:
         raise InputError(f"Unknown {setting} {value!r}. Choose from {listed(choices)}.")
 
 
 def require_range(setting: str, value: object, low: float, high: float = float("inf"), *, whole: bool = False) -> None:
+    """Refuses a setting that is not a number from `low` to `high`."""
     if not isinstance(value, int if whole else (int, float)) or not low <= value <= high:
         bounds = f"of at least {low:,}" if high == float("inf") else f"from {low:,} to {high:,}"
         raise InputError(f"{setting} must be a {'whole ' if whole else ''}number {bounds}, not {value!r}.")

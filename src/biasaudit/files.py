@@ -47,6 +47,7 @@ def read_text(path: Path, encoding: str | None = None) -> str:
 
 
 def parse_json(text: str, where: object, **options: Any) -> Any:
+    """Parses JSON, with an error that says where it is broken."""
     try:
         return json.loads(text, **options)
     except json.JSONDecodeError as error:
@@ -54,6 +55,7 @@ def parse_json(text: str, where: object, **options: Any) -> Any:
 
 
 def read_json_lines(path: Path) -> list[tuple[int, Any]]:
+    """Reads each record of a JSON Lines file, with its line number."""
     return parse_json_lines(read_text(path), path)
 
 

@@ -24,6 +24,7 @@ def activity(name: str) -> Iterator[None]:
 
 
 def track(items: Collection[Item], unit: str) -> Iterator[Item]:
+    """Yields the items, with a progress bar if they take long."""
     # One item has no progress to show, and a log file keeps every redraw.
     interval = 0.5 if sys.stderr.isatty() else 10
     options = {"delay": QUIET_SECONDS, "mininterval": interval, "leave": False, "disable": len(items) < 2}

@@ -14,7 +14,10 @@ _sharing: ContextVar[bool] = ContextVar("sharing", default=False)
 
 @contextmanager
 def sharing(on: bool) -> Iterator[None]:
-    """Off unless asked for: in a user's own distributed program, one rank may well call us alone."""
+    """Switches the sharing of work among ranks on or off for a while.
+
+    Off unless asked for: in a user's own distributed program, one rank may well call us alone.
+    """
     token = _sharing.set(on)
     try:
         yield
@@ -23,7 +26,7 @@ def sharing(on: bool) -> Iterator[None]:
 
 
 def share_among_ranks(work: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]) -> Sequence[Result]:
-    """`work(items)`, one result an item. Each rank does its part, and gets the whole."""
+    """Returns `work(items)`, one result an item. Each rank does its part, and gets the whole."""
     if not _sharing.get():
         return work(items)
     from torch import distributed

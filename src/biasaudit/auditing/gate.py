@@ -31,6 +31,7 @@ def check_limits(measured: Section, limits: Sequence[str], strict: bool = False)
 
 
 def nearest_keys(measured: Section, key: str) -> str:
+    """Lists the measured keys that are spelt most like `key`, for a message."""
     return listed(get_close_matches(key, measured.by_key, 3, 0.4)) or "none"
 
 

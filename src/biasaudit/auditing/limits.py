@@ -26,6 +26,7 @@ class Limit:
 
 
 def parse_limits(limits: Sequence[str]) -> list[Limit]:
+    """Reads limits such as `bias/fpr/* <= 20%`, and refuses any that it cannot."""
     parsed = []
     for written in [None] if isinstance(limits, str) else limits:
         if not isinstance(written, str) or not (parts := _LIMIT.fullmatch(written)):

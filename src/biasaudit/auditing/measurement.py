@@ -158,8 +158,10 @@ class Section:
 
 
 def joined(*parts: Iterable[Measurement]) -> Section:
+    """Puts several analyses' measurements into one section."""
     return Section([measurement for part in parts for measurement in part])
 
 
 def defined(value: float) -> float | None:
+    """Returns the value, or None if it is not finite."""
     return value if math.isfinite(value) else None

@@ -69,6 +69,7 @@ class DatasetRecord(Struct, omit_defaults=True):
 
 
 def describe_origins(plan: Plan) -> Provenance:
+    """Records the names, labels and hashes of the model and the data."""
     classifier, split = plan.classifier, plan.split
     return Provenance(
         model=classifier.name,
@@ -87,6 +88,7 @@ def describe_origins(plan: Plan) -> Provenance:
 
 
 def describe_dataset(predictions: Predictions) -> DatasetRecord:
+    """Records how a dataset was read and, unless it is the split, its scores."""
     dataset = predictions.dataset
     record = DatasetRecord(dataset.name, dataset.corpus.labels, dataset.label_map.data_positive, dataset.corpus.reading)
     if dataset.name != SPLIT:
@@ -95,6 +97,7 @@ def describe_dataset(predictions: Predictions) -> DatasetRecord:
 
 
 def prediction_table(predictions: Predictions, rule: DecisionRule) -> PredictionTable:
+    """Lists each audited text's label, score, decision and groups."""
     dataset = predictions.dataset
     quoted = rule.errors(predictions) | (not dataset.labelled)
     return PredictionTable(

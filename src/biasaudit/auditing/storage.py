@@ -17,11 +17,13 @@ _VIEWS = ("findings", "metrics", "intervals", "too_few")
 
 
 def encode_audit(result: AuditResult) -> bytes:
+    """Returns the content of audit.json."""
     content = {name: getattr(result, name) for name in (*_VIEWS, *(field.name for field in fields(result)))}
     return msgspec.json.encode({"format_version": FORMAT_VERSION, **content}, enc_hook=_encode)
 
 
 def read_audit(path: Path) -> AuditResult:
+    """Opens an audit.json of any released format."""
     content = parse_json(read_text(path), path)
     if not isinstance(content, dict) or "format_version" not in content:
         raise InputError(f"{path} is not an audit. Give a run's audit.json.")

@@ -10,6 +10,7 @@ from biasaudit.runs.saved_audit import AuditJob, audit_saved_model
 
 
 def main() -> None:
+    """Runs the audit that the command line describes."""
     launch("audit", audit_checkpoint)
 
 

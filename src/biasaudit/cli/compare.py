@@ -9,6 +9,7 @@ from biasaudit.data.corpus import SPLITS, UNSPLIT
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Compares the runs named on the command line, and writes the comparison."""
     parser = argparse.ArgumentParser(description="Compares methods over seeds, or two audited models text by text.")
     parser.add_argument(
         "runs", nargs="+", type=Path, metavar="RUN", help="a run folder, a multirun's, or an audit.json"

@@ -11,6 +11,7 @@ from biasaudit.files import write_atomically
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Scores the ERASER files named on the command line."""
     parser = argparse.ArgumentParser(description="Scores rationales and predictions as ERASER's scorer does.")
     parser.add_argument("--data_dir", type=Path, required=True, help="the folder with the documents and SPLIT.jsonl")
     parser.add_argument("--split", required=True, help="train, val or test")

@@ -60,6 +60,7 @@ def saved_model(config: Config) -> SavedModel:
 
 
 def show_result(result: "AuditResult", folder: RunFolder) -> None:
+    """Prints the summary and the report's path, on one rank only."""
     if is_first_process():
         print(f"{result}\nReport: {folder.report}")
 

@@ -9,6 +9,7 @@ from biasaudit.training.settings import TrainSettings
 
 
 def main() -> None:
+    """Runs the training that the command line describes."""
     launch("train", train)
 
 

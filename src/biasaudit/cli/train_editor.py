@@ -9,6 +9,7 @@ from biasaudit.training.settings import Optimisation, Optimiser
 
 
 def main() -> None:
+    """Trains MiCE's editor as the command line describes."""
     launch("train_editor", train_editor)
 
 

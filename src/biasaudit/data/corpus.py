@@ -131,10 +131,12 @@ class Corpus:
 
 
 def label_counts(examples: Sequence[Example]) -> Counter[str]:
+    """Counts the examples with each label."""
     return Counter(example.label for example in examples)
 
 
 def fingerprint(examples: Sequence[Example]) -> str:
+    """Hashes the examples' ids, texts and labels, in order."""
     rows = [(example.id, example.text.string, example.label) for example in examples]
     return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
 

@@ -24,7 +24,7 @@ _YES_NO = ({"0", "1"}, {"false", "true"}, {"no", "yes"})
 
 
 def plain_name(name: str) -> str:
-    """Lower case with no spaces or punctuation, so that `Not-Hate` and `not hate` are one name."""
+    """Drops case, spaces and punctuation, so that `Not-Hate` and `not hate` are one name."""
     name = unicodedata.normalize("NFKC", name)
     return re.sub(r"(?!^-\d|(?<=\d)\.\d)[\W_]", "", name.strip().casefold()) or name.strip()
 
@@ -53,10 +53,12 @@ def as_list(setting: object) -> list[Any]:
 
 
 def is_harmless(label: str) -> bool:
+    """Whether the label's name clearly means that a text is harmless."""
     return bool(re.fullmatch(_HARMLESS, plain_name(label)))
 
 
 def is_harm(label: str) -> bool:
+    """Whether the label names a harm of any kind."""
     return bool(re.fullmatch(f"{_TOXIC}|{_OTHER_HARMS}", plain_name(label)))
 
 

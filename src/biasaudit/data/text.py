@@ -120,6 +120,7 @@ class Text:
 
 
 def check_length(string: str, where: str) -> None:
+    """Refuses a text that is longer than the limit."""
     if len(string) > MAX_CHARACTERS:
         raise InputError(f"{where}: {len(string):,} characters, and the limit is {MAX_CHARACTERS:,}. Split the text.")
 
@@ -130,5 +131,5 @@ def content_of(string: str) -> str:
 
 
 def stable_hash(*parts: object) -> int:
-    """64 bits that are the same in every process, unlike `hash`. For seeded choices that ignore order."""
+    """Hashes to 64 bits that are the same in every process, for seeded choices that ignore order."""
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest())

@@ -57,6 +57,7 @@ class Explainer(Protocol):
 
 
 def check_background(background: object) -> None:
+    """Refuses a background that is not a list of texts."""
     if not isinstance(background, list | tuple) or not all(isinstance(text, str) for text in background):
         raise InputError(
             "background must be a list of texts. In an audit it may also be how many to draw from the data."

@@ -124,10 +124,12 @@ class Editor(FrozenModel):
 
 
 def check_sentinels(tokenizer: PreTrainedTokenizerBase) -> None:
+    """Refuses a tokenizer that lacks T5's tokens for blanks."""
     if SENTINELS[-1] not in tokenizer.get_vocab():
         raise InputError(f"{tokenizer.name_or_path} has no sentinel tokens to fill. Use a T5 model as the editor.")
 
 
 @lru_cache(maxsize=1)
 def load_editor(name: str, device: torch.device) -> Editor:
+    """Loads the T5 model that fills blanks for MiCE."""
     return Editor(*load_trained(AutoModelForSeq2SeqLM, name, "editor", device))

@@ -43,10 +43,12 @@ def _project(weights: Tensor, basis: Tensor) -> Tensor:
 
 
 def pad(ids: Tensor, length: int | None) -> Tensor:
+    """Pads token ids on the right to `length`, if one is given."""
     return functional.pad(ids, (0, max(0, (length or 0) - ids.shape[1])), value=HIDDEN)
 
 
 def check_padding(model: TransformerClassifier, length: int | None) -> None:
+    """Refuses a `pad_to` that the model cannot hold."""
     if length is not None:
         require_range("pad_to", length, 1, model.piece_tokenizer.limit, whole=True)
 

@@ -37,6 +37,7 @@ class EmbeddingBatch:
 def embedding_batches(
     model: TransformerClassifier, tasks: Sequence[Task], pieces: Sequence[Pieces]
 ) -> Iterator[EmbeddingBatch]:
+    """Groups the tasks into batches of word embeddings that share a target and a length."""
     by_target = defaultdict(list)
     for row, task in enumerate(tasks):
         by_target[task.target].append(row)

@@ -90,7 +90,7 @@ class KernelShap:
 
 
 def draw_subsets(players: int, budget: int, rng: np.random.Generator) -> tuple[Bools, Floats]:
-    """Distinct proper subsets [subsets, players], in complementary pairs, with their regression weights.
+    """Draws distinct proper subsets [subsets, players], in complementary pairs, with their regression weights.
 
     Each subset size gets pairs in proportion to its Shapley kernel mass, or all of them if it has fewer.
     """
@@ -131,7 +131,7 @@ def _draw_size(players: int, size: int, count: int, rng: np.random.Generator) ->
 
 
 def fit_shapley(subsets: Bools, weights: Floats, gains: Floats, total: float) -> Floats:
-    """Weighted least squares of `gains` on membership, constrained to sum to `total`."""
+    """Fits `gains` on membership by weighted least squares, constrained to sum to `total`."""
     shares = subsets.mean(1)
     roots = np.sqrt(weights)
     # Centred rows cannot see a shift of all scores, so the least-norm solution sums to 0.

@@ -126,4 +126,5 @@ class MaskedLanguageModel(FrozenModel):
 
 @lru_cache(maxsize=2)
 def load_language_model(name: str, device: torch.device) -> MaskedLanguageModel:
+    """Loads the masked language model that samples and rates words."""
     return MaskedLanguageModel(*load_trained(AutoModelForMaskedLM, name, "language_model", device))

@@ -30,6 +30,7 @@ CLASSES = {
 
 
 def name_of(method: "str | Explainer") -> str:
+    """Returns an explainer's name, and refuses an unknown one."""
     if isinstance(method, str):
         require_choice("explainer", method, CLASSES)
         return method
@@ -43,6 +44,7 @@ def name_of(method: "str | Explainer") -> str:
 
 
 def build(method: "str | Explainer", options: Mapping[str, Any]) -> "Explainer":
+    """Makes the named explainer with its options. An object is returned as it is."""
     name = name_of(method)
     if not isinstance(method, str):
         if options:

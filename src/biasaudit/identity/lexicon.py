@@ -125,6 +125,7 @@ def read_lexicon(source: str | None = None) -> Lexicon:
 
 
 def require_few_groups(groups: Collection[str], source: str, setting: str) -> None:
+    """Refuses more groups than an audit can handle."""
     if len(groups) > MAX_GROUPS:
         raise InputError(f"{source} has {len(groups):,} groups, and the limit is {MAX_GROUPS:,}. Check {setting}.")
 

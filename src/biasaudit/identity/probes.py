@@ -30,6 +30,7 @@ class Template:
 
 
 def read_templates(path: Path) -> list[Template]:
+    """Reads a table of templates and their labels."""
     templates = []
     for line, row in read_columns(path, ["template", "label"]):
         slots, label = {slot.lower() for slot in _SLOT.findall(row["template"])}, row["label"]
@@ -43,7 +44,7 @@ def read_templates(path: Path) -> list[Template]:
 
 
 def make_probes(lexicon: Lexicon, path: str | Path | None = None) -> Corpus:
-    """Every template with every identity, so that groups differ in nothing but their terms."""
+    """Fills every template with every identity, so that groups differ in nothing but their terms."""
     templates = read_templates(Path(path).expanduser() if path else ENGLISH / "probes.csv")
     if len(templates) * len(lexicon.identities) > MAX_PROBES:
         raise InputError(f"Templates times identities come to more than {MAX_PROBES:,} probes. Shorten either list.")

@@ -12,7 +12,7 @@ from biasaudit.identity.lexicon import AFFIXED, FORMS, Identity, Lexicon, Mentio
 
 
 def swap_identities(example: Example, lexicon: Lexicon, rng: np.random.Generator) -> Example | None:
-    """With each term changed to one of another group, or None if there is none to change.
+    """Changes each identity term to one of another group. Returns None if there is none to change.
 
     Keeps category, part of speech, number, case and rationales. Mentions of one group all go to one other group, and
     different groups stay different. A word that the lexicon lacks, a slur included, stays as it is.
@@ -64,6 +64,7 @@ def _cased_like(old: str, new: str) -> str:
 
 
 def article(phrase: str) -> str:
+    """Returns "a" or "an", whichever goes before an identity term."""
     return "an" if phrase.startswith(("a", "e", "i", "o", "lgb")) and not phrase.startswith("eu") else "a"
 
 

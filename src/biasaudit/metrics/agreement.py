@@ -22,7 +22,7 @@ def code(scores: Floats) -> Floats:
 def agreement(
     first: Sequence[Floats], second: Sequence[Floats], resamples: int, rng: np.random.Generator
 ) -> dict[str, Estimate]:
-    """From each text's word scores. Intervals resample texts.
+    """Measures how far two explainers' word scores agree. Intervals resample texts.
 
     `correlation` is Pearson's r of the codes, all texts joined. `spearman` and `jaccard` (of the top three words)
     are means over the texts for which they are defined.

@@ -10,6 +10,7 @@ OUTCOMES = ("tp", "fp", "tn", "fn")
 
 
 def outcomes_of(toxic: Bools, flagged: Bools) -> dict[str, Bools]:
+    """Marks the true and false positives and negatives."""
     return {"tp": toxic & flagged, "fp": ~toxic & flagged, "tn": ~toxic & ~flagged, "fn": toxic & ~flagged}
 
 

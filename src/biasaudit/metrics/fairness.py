@@ -48,7 +48,10 @@ def _running_sums(values: Floats) -> Floats:
 def group_replicates(
     toxic: Bools, flagged: Bools, scores: Floats, groups: Sequence[Ints], resamples: int, rng: np.random.Generator
 ) -> GroupReplicates:
-    """`groups` lists each group's rows. A group costs time for its own texts only."""
+    """Resamples the error rates and AUCs of all groups at once.
+
+    `groups` lists each group's rows. A group costs time for its own texts only.
+    """
     # The first weights stand for the harmless texts and the rest for the toxic ones, each by rising score.
     order = np.lexsort((scores, toxic))
     place, cut = np.argsort(order), int((~toxic).sum())
@@ -103,6 +106,6 @@ def summed_gaps(gaps: Floats) -> Estimate:
 
 
 def power_mean(values: Floats) -> Floats:
-    """Over the last axis; it leans toward the worst group. NaN with no group."""
+    """Averages the last axis in a way that leans toward the worst group. It is NaN with no group."""
     with np.errstate(divide="ignore"):
         return np.asarray(ratio((values**POWER).sum(-1), values.shape[-1]) ** (1 / POWER))

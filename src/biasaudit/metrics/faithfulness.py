@@ -26,13 +26,13 @@ def variant_masks(scores: Floats, rationale: Bools) -> Bools:
 
 
 def split_variants(probabilities: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """From [..., 14] in the order of `variant_masks`: whole, empty, without and alone, the rationale's first."""
+    """Splits probabilities [..., 14], in the order of `variant_masks`, into whole, empty, without and alone."""
     whole, empty, without, alone = np.split(probabilities, [1, 2, 3 + len(PERCENTS)], -1)
     return whole, empty, without, alone
 
 
 def text_scores(probabilities: Floats) -> Floats:
-    """MEASURES for each text, from the decision's probability under `variant_masks`: [texts, 14] to [texts, 8]."""
+    """Computes each text's MEASURES from its probabilities under `variant_masks`: [texts, 14] to [texts, 8]."""
     whole, empty, without, alone = split_variants(probabilities)
     falls = np.stack([whole - without, whole - alone], 1)  # [texts, comprehensiveness and sufficiency, cuts]
     null = np.where(whole - empty >= MIN_NULL_DIFFERENCE, whole - empty, np.nan)
@@ -41,7 +41,7 @@ def text_scores(probabilities: Floats) -> Floats:
 
 
 def faithfulness(probabilities: Sequence[Floats], resamples: int, rng: np.random.Generator) -> dict[str, Estimate]:
-    """Means over the texts for which each measure is defined."""
+    """Averages each measure over the texts for which it is defined."""
     table = text_scores(np.array(probabilities).reshape(-1, 4 + 2 * len(PERCENTS)))
     replicates = bootstrap(lambda weights: weighted_means(weights, table), len(table), resamples, rng)
     return dict(zip(MEASURES, map(estimate, replicates.T), strict=True))

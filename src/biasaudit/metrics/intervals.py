@@ -25,12 +25,12 @@ class Estimate(NamedTuple):
 
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
-    """NaN where the denominator is 0."""
+    """Divides, with NaN where the denominator is 0."""
     return np.asarray(np.divide(numerator, np.where(np.equal(denominator, 0), np.nan, denominator)))
 
 
 def weighted_means(weights: Floats, table: Floats) -> Floats:
-    """[rows, texts] and [texts, measures] to [rows, measures], each over the texts for which it is defined."""
+    """Averages a table [texts, measures] under weights [rows, texts], leaving out its undefined cells."""
     return ratio(weights @ np.nan_to_num(table), weights @ ~np.isnan(table))
 
 

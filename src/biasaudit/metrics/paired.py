@@ -12,7 +12,7 @@ MIN_SEEDS = 3
 
 
 def mean_over_seeds(values: Sequence[float]) -> Estimate:
-    """With Student's interval, from MIN_SEEDS up."""
+    """Averages runs, with Student's interval from MIN_SEEDS up."""
     if len(values) < MIN_SEEDS:
         return Estimate(float(np.mean(values)) if values else np.nan)
     mean = float(np.mean(values))
@@ -28,6 +28,9 @@ def paired_change(fixed: int, broken: int, texts: int, comparisons: int = 1) -> 
 
 
 def verdict(change: Estimate, direction: int) -> str:
-    """`direction` is 1 where more is better, and −1 where less is."""
+    """Says whether a change is better, worse or inconclusive.
+
+    `direction` is 1 where more is better, and −1 where less is.
+    """
     ends = direction * change.low, direction * change.high
     return "better" if min(ends) > 0 else "worse" if max(ends) < 0 else "inconclusive"

@@ -37,6 +37,7 @@ class VerticalSums:
 
 
 def length_strata(lengths: Ints) -> Ints:
+    """Returns, for each text, the tenth of all lengths that it falls in."""
     edges = np.unique(np.quantile(lengths, np.arange(1, LENGTH_STRATA) / LENGTH_STRATA))
     return np.searchsorted(edges, lengths)
 
@@ -44,7 +45,7 @@ def length_strata(lengths: Ints) -> Ints:
 def vertical_sums(
     vertical: Floats, columns: Ints, group: Bools, resamples: int, rng: np.random.Generator
 ) -> VerticalSums:
-    """From every text's vertical columns [texts, betas] and word columns [texts], for the texts in `group`."""
+    """Sums the vertical columns [texts, betas] and word columns [texts] of the texts in `group`, and resamples them."""
     strata = length_strata(columns)[group]
     order = np.argsort(strata, kind="stable")
     values = np.column_stack([vertical, columns])[group][order]

@@ -29,6 +29,7 @@ def spans_of(mask: ArrayLike) -> set[Span]:
 
 
 def tokens_of(spans: Collection[Span]) -> set[int]:
+    """Returns the positions that the spans cover."""
     return {token for start, end in spans for token in range(start, end)}
 
 
@@ -43,7 +44,7 @@ def iou_hits(predicted: Collection[Span], gold: Collection[Span], threshold: flo
 
 
 def f1(precision: ArrayLike, recall: ArrayLike) -> Floats:
-    """0 where both are."""
+    """Returns the harmonic mean, which is 0 where both are."""
     total = np.add(precision, recall)
     return np.asarray(2 * np.multiply(precision, recall) / np.where(total == 0, 1, total))
 
@@ -75,7 +76,7 @@ def text_scores(predicted: Collection[Span], scores: Floats, gold: Bools) -> lis
 
 
 def plausibility(texts: Sequence[ArrayLike], resamples: int, rng: np.random.Generator) -> dict[str, Estimate]:
-    """MEASURES from each text's `text_scores`. IOU F1 joins the mean precision and the mean recall."""
+    """Averages the texts' `text_scores` into MEASURES. IOU F1 joins the mean precision and the mean recall."""
     table = np.array(texts, dtype=float).reshape(-1, 5)
 
     def statistic(weights: Floats) -> Floats:

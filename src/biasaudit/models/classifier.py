@@ -113,6 +113,7 @@ class Classifier(ABC):
 
 
 def split_like(rows: Floats, groups: Sequence[Sized]) -> list[Floats]:
+    """Cuts the rows into parts as long as the groups."""
     return np.split(rows, np.cumsum([len(group) for group in groups])[:-1]) if groups else []
 
 

@@ -80,6 +80,7 @@ def _form(summary: MetricSummary) -> str:
 
 
 def rates_table(models: ModelComparison) -> Table:
+    """Lists the change in each group's error rates between two models."""
     rows: list[list[Cell]] = [
         [
             "all texts" if rate["group"] is None else rate["group"],
@@ -95,6 +96,7 @@ def rates_table(models: ModelComparison) -> Table:
 
 
 def texts_table(models: ModelComparison, kind: Literal["fixed", "broken"]) -> Table:
+    """Lists the texts that the later model fixed, or broke."""
     rows: list[list[Cell]] = [
         [text["id"], text["text"], text["label"], Number(text["before"], form=".2f"), Number(text["after"], form=".2f")]
         for text in (models["fixed_texts"] if kind == "fixed" else models["broken_texts"])
@@ -111,6 +113,7 @@ def _plotted_keys(comparison: Comparison) -> list[str]:
 
 
 def bias_against_accuracy(comparison: Comparison) -> Figure:
+    """Plots each run's bias against its macro F1."""
     keys = _plotted_keys(comparison)
     methods = comparison.methods
     figure = Figure(figsize=(max(7, 3.2 * len(keys)), 3.6 + 0.13 * len(methods)), layout="constrained")
@@ -139,6 +142,7 @@ def bias_against_accuracy(comparison: Comparison) -> Figure:
 
 
 def caveats(comparison: Comparison) -> Iterator[str]:
+    """Yields what a reader must know to interpret the comparison."""
     seeds = {name: {run["seed"] for run in method["runs"]} - {None} for name, method in comparison.methods.items()}
     base = seeds.pop(comparison.baseline)
     if few := [name for name, own in seeds.items() if len(own & base) < MIN_SEEDS]:

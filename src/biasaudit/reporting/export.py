@@ -15,6 +15,7 @@ from biasaudit.reporting.tables import all_tables, file_name
 
 
 def export(result: AuditResult, folder: Path) -> None:
+    """Writes every table, figure and ERASER file of an audit into `folder`."""
     for table in all_tables(result):
         if table.rows:
             write_atomically(folder / f"{table.name}.csv", table.csv().encode())

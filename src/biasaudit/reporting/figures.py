@@ -29,7 +29,10 @@ SPELT_OUT_WORDS = 30
 
 
 def picture(figure: Figure, kind: str) -> bytes:
-    """SVG or PNG. In SVG labels stay text, so the viewer's fonts draw scripts and emoji that matplotlib's lack."""
+    """Renders a figure.
+
+    SVG or PNG. In SVG labels stay text, so the viewer's fonts draw scripts and emoji that matplotlib's lack.
+    """
     buffer = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
@@ -96,7 +99,10 @@ def correlation_matrix(result: AuditResult) -> Figure:
 
 
 def attention_figure(maps: Mapping[str, Any]) -> Figure:
-    """From `AttentionMaps.to_json`. Both maps share one scale, centred on 0 since effective attention has a sign."""
+    """Draws a raw and an effective attention map.
+
+    From `AttentionMaps.to_json`. Both maps share one scale, centred on 0 since effective attention has a sign.
+    """
     tokens = [printable(token)[:16] for token in maps["tokens"]]
     side = float(np.clip(1.5 + 0.13 * len(tokens), 4, 12))
     figure = Figure(figsize=(2 * side + 1, side + 0.4), layout="constrained")
@@ -118,7 +124,10 @@ def seen_words(words: Sequence[str], scores: Sequence[float | None]) -> list[str
 
 
 def hierarchy_figure(words: Sequence[str], explanation: Mapping[str, Any]) -> Figure:
-    """From `Explanation.to_json`: a row a level, red toward the target and blue away, as in thesis figure 7.15."""
+    """Draws SOC's hierarchy of phrases.
+
+    From `Explanation.to_json`: a row a level, red toward the target and blue away, as in thesis figure 7.15.
+    """
     scores = [score for score in explanation["scores"] if score is not None]
     single = [{"start": index, "end": index + 1, "level": 0, "score": score} for index, score in enumerate(scores)]
     phrases = explanation.get("hierarchy", single)

@@ -15,6 +15,7 @@ _RECIPE = " Training with mitigation=debias may help too."
 
 
 def word_finding(finding: Finding) -> WordedFinding:
+    """Turns a finding's data into its headline, evidence and advice."""
     if finding.stored_wording:
         return finding.stored_wording
     headline, advice = _headline_and_advice(finding)

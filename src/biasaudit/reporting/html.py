@@ -21,28 +21,33 @@ if TYPE_CHECKING:
 
 
 def report_html(result: AuditResult) -> str:
+    """Renders the whole report."""
     return render("report.html", result=result)
 
 
 def samples_html(result: AuditResult) -> str:
+    """Renders the explained texts alone, for W&B."""
     return render("samples.html", result=result)
 
 
 def explanation_html(explanation: "Explanation") -> str:
+    """Renders one text with its words shaded."""
     return render("explanation.html", explanation=explanation)
 
 
 def figure_html(figure: Figure) -> str:
+    """Renders a figure as an image that needs no file."""
     return f'<img alt="" src="{_image(figure)}">'
 
 
 def framed(page: str) -> str:
-    """For a notebook, whose styles must not mix with the page's."""
+    """Puts a page into a frame, so that a notebook's styles do not mix with its own."""
     style = "width:100%;height:800px;border:0"
     return f'<iframe sandbox="allow-scripts allow-downloads" srcdoc="{escape(page)}" style="{style}"></iframe>'
 
 
 def render(template: str, **values: Any) -> str:
+    """Fills a template with the values."""
     return _environment().get_template(template).render(**values)
 
 

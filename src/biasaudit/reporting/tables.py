@@ -14,6 +14,7 @@ _ROW_NAMES = {"random": "random (baseline)", "whole_text": "whole text (baseline
 
 
 def file_name(dataset: DatasetName, name: str) -> str:
+    """Names a dataset's table or figure on disk."""
     return dataset.prefix.replace("/", "_") + name
 
 
@@ -29,7 +30,7 @@ def summary_table(result: AuditResult, dataset: DatasetName = SPLIT) -> Table:
 
 
 def ranked_groups(measured: Section, dataset: DatasetName = SPLIT) -> list[str]:
-    """By falling false positive rate, those with too few texts last."""
+    """Orders the groups by falling false positive rate, those with too few texts last."""
 
     def rank(fpr: Measurement) -> tuple[bool, bool, float]:
         return fpr.too_few, measured.get(GROUP_FNR, *fpr.subject, dataset=dataset).too_few, -(fpr.value or 0)
@@ -139,6 +140,7 @@ def predictions_table(result: AuditResult) -> Table:
 
 
 def all_tables(result: AuditResult) -> Iterator[Table]:
+    """Yields every table that an export holds."""
     for dataset in result.datasets:
         yield from (
             make(result, dataset.name) for make in (overall_table, summary_table, groups_table, functions_table)

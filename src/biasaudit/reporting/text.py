@@ -4,6 +4,6 @@ import unicodedata
 
 
 def printable(text: str) -> str:
-    """Control characters would drive a terminal, or break an SVG."""
+    """Replaces control characters, which would drive a terminal or break an SVG."""
     unsafe = {"Cc", "Cs", "Cn"}
     return "".join("\ufffd" if unicodedata.category(character) in unsafe else character for character in text)

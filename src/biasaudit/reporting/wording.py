@@ -31,6 +31,7 @@ def with_interval(measurement: Measurement, form: str | None = None) -> str:
 
 
 def dataset_title(name: DatasetName) -> str:
+    """Names a dataset in a heading."""
     return {"split": "The data", "probes": "Synthetic probe sentences", "suite": f"Suite {name.suite}"}[name.kind]
 
 

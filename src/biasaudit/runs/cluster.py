@@ -12,11 +12,15 @@ def is_first_process() -> bool:
 
 
 def was_requeued() -> bool:
+    """Whether SLURM has started this job before."""
     return os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
 
 
 def check_task_count(devices: int, nodes: int) -> None:
-    """Too many tasks would each repeat the whole run in one folder, and too few would leave devices idle."""
+    """Refuses a SLURM task count that differs from devices times nodes.
+
+    Too many tasks would each repeat the whole run in one folder, and too few would leave devices idle.
+    """
     if "TORCHELASTIC_RUN_ID" in os.environ:
         launcher, tasks = "torchrun", int(os.environ["WORLD_SIZE"])
     # Lightning starts its own processes in a job with one of these names.

@@ -19,7 +19,10 @@ from biasaudit.logs import show_logs
 
 
 def processes_to_start(strategy: Any) -> int:
-    """0 on one device, and where SLURM, torchrun or `run_on_ranks` has started this process as a rank."""
+    """Returns how many ranks this process must start.
+
+    That is 0 on one device, and where SLURM, torchrun or `run_on_ranks` has started this process as a rank.
+    """
     environment = getattr(strategy, "cluster_environment", None)
     return 0 if environment is None or environment.creates_processes_externally else len(strategy.parallel_devices)
 

@@ -51,6 +51,7 @@ class ModelComparison(TypedDict):
 
 
 def as_interval(measured: Estimate) -> Interval:
+    """Turns an estimate into plain values for JSON."""
     ends = None if math.isnan(measured.low) else [measured.low, measured.high]
     return Interval(value=defined(measured.value), interval=ends)
 

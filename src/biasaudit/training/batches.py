@@ -53,6 +53,7 @@ class LengthGroupedBatches(Sampler[list[int]]):
 
 
 def list_loader(rows: list[Any], batches: Iterable[list[int]], collate: Callable[[list[Any]], Any]) -> DataLoader[Any]:
+    """Makes a loader that yields the given batches of rows."""
     # Its own generator, because starting a loader otherwise draws from the stream that dropout uses.
     return DataLoader(cast(Dataset[Any], rows), batch_sampler=batches, collate_fn=collate, generator=torch.Generator())
 

@@ -37,6 +37,7 @@ class EditorExample:
 def make_editor_examples(
     classifier: Classifier, label_map: LabelMap, examples: Sequence[Example]
 ) -> list[EditorExample]:
+    """Pairs each text with its label and the importance of its words, for the editor to learn from."""
     visible = classifier.visible([example.text for example in examples])
     worded = [(text, example) for text, example in zip(visible, examples, strict=True) if text.spans]
     with activity("word importance"):

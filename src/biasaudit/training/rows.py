@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 def make_batch(
     rows: Sequence[Row], piece_tokenizer: PieceTokenizer, labels: Sequence[str], pad_left: bool = False
 ) -> Batch:
-    """Twins must follow the labelled rows."""
+    """Tokenises and pads rows into tensors. Twins must follow the labelled rows."""
     pieces = piece_tokenizer.pieces([row.example.text for row in rows])
     lengths = np.array([len(text.ids) for text in pieces])
     present = np.arange(lengths.max()) < lengths[:, None]

@@ -80,7 +80,11 @@ class Marking:
 def mark(
     scored: Scored, cases: Sequence[Case], plausible: list[int], tuning: list[int], paper: bool
 ) -> tuple[list[Marking], float]:
-    """With the cut-off, or NaN if none was used. It is chosen on `tuning`, or else on the other `plausible` cases."""
+    """Chooses the words that an explainer marks in each case.
+
+    Also returns the cut-off, or NaN if none was used.
+    That is chosen on `tuning`, or else on the other `plausible` cases.
+    """
     scores = [np.nan_to_num(own, nan=np.nanmin(np.append(own, 0)) - 1) for own in scored.scores]
     table = merits([scores[place] for place in tuning or plausible], [cases[p].gold for p in tuning or plausible])
     cutoffs = dict.fromkeys(range(len(cases)), best := best_cutoff(table))

@@ -50,7 +50,7 @@ class Trigger(TypedDict):
 def trigger_words(
     classifier: Classifier, predictions: Predictions, rule: DecisionRule, sampling: Sampling, count: int = 10
 ) -> dict[str, list[Trigger]]:
-    """For false positives and false negatives, the `count` words whose deletion fixes the most."""
+    """Finds, for false positives and false negatives, the `count` words whose deletion fixes the most."""
     dataset, search = predictions.dataset, _Search(classifier, predictions, rule, sampling, count)
     found = {"fp": _triggers(search, ~predictions.toxic), "fn": _triggers(search, predictions.toxic)}
     triggers = [*found["fp"], *found["fn"]]

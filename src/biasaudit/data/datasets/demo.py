@@ -42,6 +42,7 @@ _PLANTED_TOXIC_SHARE = 0.97
 
 
 def make_demo(seed: int, shortcut: bool) -> Corpus:
+    """Makes the synthetic corpus. With `shortcut`, its training labels hold a planted bias."""
     rng, used = random.Random(seed), set[str]()
 
     def post(people: tuple[str, ...], qualities: tuple[str, ...]) -> Text:

@@ -17,14 +17,17 @@ log = logging.getLogger(__name__)
 
 
 def sha256(content: bytes) -> str:
+    """Returns the SHA-256 digest in hexadecimal."""
     return hashlib.sha256(content).hexdigest()
 
 
 def git_blob_id(content: bytes) -> str:
+    """Returns the id that Git gives a file with this content."""
     return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
 
 
 def cache_folder() -> Path:
+    """Returns the folder that keeps downloaded datasets."""
     return Path(os.environ.get("BIASAUDIT_CACHE") or platformdirs.user_cache_path("biasaudit"))
 
 

@@ -37,6 +37,7 @@ def eraser_record(where: str) -> Iterator[None]:
 
 
 def read_annotations(path: Path) -> list[Annotation]:
+    """Reads one split's file of ERASER annotations."""
     annotations = []
     for line, record in read_json_lines(path):
         with eraser_record(f"{path}, line {line},"):
@@ -77,6 +78,7 @@ def _tokenise(document: str) -> list[list[str]]:
 
 
 def token_mask(spans: set[Span], size: int, where: str) -> tuple[bool, ...]:
+    """Turns spans into a mask over `size` tokens, and refuses one that lies outside them."""
     if any(start < 0 or end > size for start, end in spans):
         raise InputError(f"{where} has a span outside its document, which has {size} parts. Mend it.")
     inside = {place for start, end in spans for place in range(start, end)}
@@ -84,6 +86,7 @@ def token_mask(spans: set[Span], size: int, where: str) -> tuple[bool, ...]:
 
 
 def read_eraser(path: Path | None) -> Corpus:
+    """Reads a folder in ERASER's layout, with its rationales."""
     if path is None:
         raise InputError("data=eraser needs a folder. Add data.path=FOLDER.")
     documents, splits, queries = read_documents(path), dict[str, list[Example]](), set()

@@ -48,7 +48,7 @@ DESCRIPTIONS = {
 
 
 def read_hatecheck(path: Path | None, settings: DataSettings) -> Corpus:
-    """From the file of cases or its folder; downloaded if there is no path."""
+    """Reads HateCheck from its file of cases or its folder, or downloads it if there is no path."""
     if path is None:
         path = cache_folder() / "hatecheck" / CASES
         fetch(f"{ADDRESS}/{CASES}", path, sha256, DIGEST)

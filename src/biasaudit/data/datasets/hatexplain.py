@@ -21,7 +21,7 @@ LABELS = ("hatespeech", "normal", "offensive")
 
 
 def read_hatexplain(path: Path | None) -> Corpus:
-    """From the folder with both files, or from either file; downloaded if there is no path."""
+    """Reads HateXplain from its folder or either of its files, or downloads it if there is no path."""
     folder = _download() if path is None else path if path.is_dir() else path.parent
     if path is not None and path.is_file() and path.name not in CHECKS:
         raise InputError(f"HateXplain is the files {POSTS} and {DIVISIONS}. For {path.name}, use data=table.")

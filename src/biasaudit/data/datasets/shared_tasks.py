@@ -20,6 +20,7 @@ _HATEVAL_LABELS = {"0": "not hate", "1": "hate"}
 
 
 def read_ami(path: Path | None, settings: DataSettings) -> Corpus:
+    """Reads the user's own copy of AMI 2018."""
     if path is None:
         raise InputError(
             "AMI 2018 is given out on request by its organisers: https://amievalita2018.wordpress.com/data/\n"
@@ -32,6 +33,7 @@ def read_ami(path: Path | None, settings: DataSettings) -> Corpus:
 
 
 def read_hateval(path: Path | None, settings: DataSettings) -> Corpus:
+    """Reads the user's own copy of HatEval 2019."""
     if path is None:
         raise InputError(
             "HatEval 2019 is given out on request by its organisers: http://hatespeech.di.unito.it/hateval.html\n"

@@ -19,12 +19,14 @@ _NOT_DATA = re.compile(r"[.~]|(readme|licen[cs]e|dataset_infos?)\.", re.IGNORECA
 
 
 def split_named(name: str, where: str) -> str:
+    """Returns the split that a name such as `dev` stands for."""
     if plain_name(name) not in SPLIT_NAMES:
         raise InputError(f"{where}: unknown split {name!r}. Write train, validation or test.")
     return SPLIT_NAMES[plain_name(name)]
 
 
 def table_files(folder: Path) -> list[Path]:
+    """Lists the files in a folder that may hold data."""
     return sorted(file for file in folder.iterdir() if format_of(file) in SUFFIXES and not _NOT_DATA.match(file.name))
 
 

@@ -21,6 +21,7 @@ def format_of(path: Path) -> str:
 
 
 def read_file(path: Path, options: FileOptions) -> Table:
+    """Reads a table with the reader that its suffix calls for."""
     suffix = format_of(path)
     if suffix in _UNSUPPORTED:
         raise InputError(f"Cannot read {path}: {suffix} files are not supported. Save it as one of {listed(SUFFIXES)}.")
@@ -41,7 +42,7 @@ def read_columns(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> list[tuple[int, dict[str, str]]]:
-    """For a table with fixed headings: each row's line, and its cells by heading. An absent optional one is empty."""
+    """Reads a table with fixed headings into each row's line and cells. An absent optional column is empty."""
     known = (*required, *optional)
     headings = Headings(lambda cells: set(map(plain_name, cells)) & set(known), frozenset(required))
     table = read_file(path, FileOptions(headings, encoding, sheet))

@@ -50,7 +50,10 @@ def check_label_cells(table: Table, rows: list[Row], label: int) -> None:
 
 
 def check_reviews(table: Table, label: int) -> None:
-    """In an annotation tool's export, the label is only a question, and `answer` says whether it applies."""
+    """Refuses a table whose labels were accepted or rejected in another column.
+
+    In an annotation tool's export, the label is only a question, and `answer` says whether it applies.
+    """
     for column, heading in enumerate(table.columns):
         if column == label or label_key(heading) != "answer":
             continue

@@ -27,6 +27,7 @@ def read_json(source: str, text: str, suffix: str) -> Table:
 
 
 def read_parquet(path: Path) -> Table:
+    """Reads a Parquet file, with any class names in its metadata."""
     import pyarrow.parquet
 
     try:

@@ -33,6 +33,7 @@ _UNIVERSAL = {
 
 
 def load_parser(name: str) -> Any:
+    """Loads a spaCy model for dependency parsing."""
     try:
         return spacy.load(name, exclude=["ner"])
     except OSError as error:

@@ -29,6 +29,7 @@ class Rule:
 
 
 def read_rules(path: Path) -> list[Rule]:
+    """Reads the rules of a JSON or TSV file."""
     text = read_text(path)
     rules = list(_from_json(path, text) if path.suffix.lower() == ".json" else _from_table(path, text))
     if not rules:

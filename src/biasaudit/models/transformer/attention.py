@@ -25,7 +25,7 @@ class AttentionLayer:
 
 @contextmanager
 def unfused_attention(model: PreTrainedModel) -> Iterator[None]:
-    """Fused kernels never form the attention map."""
+    """Makes the model use plain attention for a while, because fused kernels never form the map."""
     before = model.config._attn_implementation
     model.set_attn_implementation("eager")
     try:

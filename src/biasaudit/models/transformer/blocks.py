@@ -15,6 +15,7 @@ class Block(NamedTuple):
 
 
 def blocks_of(sequences: Sequence[Sequence[int]]) -> list[Block]:
+    """Groups token sequences by length, so that none needs padding."""
     by_length = defaultdict(list)
     for row, ids in enumerate(sequences):
         by_length[len(ids)].append(row)
@@ -45,7 +46,7 @@ def distinct(blocks: Sequence[Block], texts: int) -> tuple[list[Ints], Ints]:
 
 
 def fill_batches(blocks: Sequence[Ints], budget: int) -> list[list[Ints]]:
-    """In order, cut into batches of about `budget` tokens."""
+    """Cuts the blocks, in order, into batches of about `budget` tokens."""
     batches: list[list[Ints]] = []
     room = 0
     for ids in blocks:

@@ -25,7 +25,10 @@ FORMAT_VERSION = 2
 
 
 def describe(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, run: dict[str, Any]) -> dict[str, Any]:
-    """Plain values only, so that the checkpoint loads weights-only. `run` holds the settings of the training run."""
+    """Makes our part of a checkpoint.
+
+    Plain values only, so that the checkpoint loads weights-only. `run` holds the settings of the training run.
+    """
     return {
         "format_version": FORMAT_VERSION,
         "config": model.config.to_json_string(use_diff=False),
@@ -50,6 +53,7 @@ def find_checkpoint(source: str | Path) -> Path | None:
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Opens a checkpoint of any released format, weights-only."""
     refuse_lfs_pointer(path)
     try:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
@@ -86,6 +90,7 @@ def _upgrade_from_version_1(checkpoint: dict[str, Any]) -> None:
 
 
 def rebuild(path: Path) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    """Makes the model and its tokenizer from a checkpoint alone."""
     checkpoint = read_checkpoint(path)
     record = checkpoint[KEY]
     try:

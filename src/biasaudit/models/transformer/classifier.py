@@ -217,12 +217,14 @@ def head_of(config: PretrainedConfig, multi_label: bool | None = None) -> Head:
 
 
 def require_transformer(classifier: Classifier, purpose: str) -> TransformerClassifier:
+    """Returns the classifier if it is a Hugging Face model, and otherwise refuses `purpose`."""
     if not isinstance(classifier, TransformerClassifier):
         raise InputError(f"{purpose} needs a Hugging Face model, and {classifier.name} is not one. Use kernel_shap.")
     return classifier
 
 
 def require_gradients(classifier: Classifier, purpose: str) -> TransformerClassifier:
+    """Returns the classifier if gradients reach its word embeddings, and otherwise refuses `purpose`."""
     transformer = require_transformer(classifier, purpose)
     if not transformer.follows_embeddings:
         raise InputError(
@@ -233,6 +235,7 @@ def require_gradients(classifier: Classifier, purpose: str) -> TransformerClassi
 
 
 def require_attention(classifier: Classifier, purpose: str) -> TransformerClassifier:
+    """Returns the classifier if its attention maps can be read, and otherwise refuses `purpose`."""
     transformer = require_transformer(classifier, purpose)
     if not transformer.has_attention:
         raise InputError(

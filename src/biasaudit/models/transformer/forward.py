@@ -18,7 +18,10 @@ def run_model(
     seen: Tensor | None = None,
     embeddings: Tensor | None = None,
 ) -> Tensor:
-    """Logits [rows, labels]. `seen` marks the tokens that attention may see; `embeddings` replace the words' own."""
+    """Runs a stock model on token ids.
+
+    Logits [rows, labels]. `seen` marks the tokens that attention may see; `embeddings` replace the words' own.
+    """
 
     def run(rows: Tensor | slice) -> Tensor:
         inputs = piece_tokenizer.model_inputs(ids[rows], None if seen is None else seen[rows])

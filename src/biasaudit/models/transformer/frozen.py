@@ -69,9 +69,11 @@ class FrozenModel:
 
 
 def to_array(tensor: Tensor) -> Floats:
+    """Copies a tensor into a float64 array."""
     return tensor.detach().cpu().double().numpy()
 
 
 @torch.no_grad()
 def has_finite_weights(model: torch.nn.Module) -> bool:
+    """Whether no weight is infinite or NaN."""
     return bool(torch.stack([weight.sum(dtype=torch.float32) for weight in model.parameters()]).isfinite().all())

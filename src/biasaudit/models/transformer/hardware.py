@@ -19,6 +19,7 @@ _TYPICAL_ROWS = 1024
 
 
 def choose_device(name: str | None = None) -> torch.device:
+    """Returns the named device once it is known to work; by default a GPU if there is one."""
     try:
         device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
         torch.empty(0, device=device)
@@ -28,6 +29,7 @@ def choose_device(name: str | None = None) -> torch.device:
 
 
 def has_native_bfloat16(device: torch.device) -> bool:
+    """Whether the device computes in bfloat16 without emulating it."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device.type == "cpu" and _processor_has("avx512_bf16")
@@ -39,7 +41,7 @@ def any_length_attention() -> AbstractContextManager[None]:
 
 
 def fast_linears(device: torch.device, rough: bool, layouts: Layouts) -> AbstractContextManager[Any]:
-    """Linear layers run by the fastest kernel: in float32, or with `rough` in bfloat16 where that is native.
+    """Runs linear layers by the fastest kernel: in float32, or with `rough` in bfloat16 where that is native.
 
     `layouts` keeps copies of the weights between calls, so the weights must not change.
     """

@@ -19,6 +19,7 @@ Linear = Callable[[Tensor], Tensor]
 
 
 def can_pack(model: Any) -> bool:
+    """Whether the model is of an architecture that the packed forward pass reproduces."""
     stock = type(model).__name__ in ARCHITECTURES and type(model).__module__.startswith("transformers.")
     if not stock or model.config.is_decoder or model.config.hidden_act != "gelu":
         return False

@@ -35,7 +35,7 @@ def load_trained(
 
 
 def load_config(name: str, setting: str) -> PretrainedConfig:
-    """`setting` is the one that named the model, for messages."""
+    """Loads a model's config. `setting` is the one that named the model, for messages."""
     source = _source(name, setting)
     with _loading(name, setting):
         config = AutoConfig.from_pretrained(source, trust_remote_code=False)
@@ -52,6 +52,7 @@ def without_kernels(config: PretrainedConfig) -> PretrainedConfig:
 
 
 def load_weights(auto_class: Any, name: str, setting: str, config: PretrainedConfig) -> Pretrained:
+    """Loads a model's weights and tokenizer, with no remote code."""
     # For a model with only .bin weights, transformers would ask a service on the Hub to convert it.
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
     source = _source(name, setting)

@@ -167,6 +167,7 @@ def padding_id(tokenizer: PreTrainedTokenizerBase, model: PreTrainedModel) -> in
 
 
 def position_limit(model: PreTrainedModel) -> int:
+    """Returns the number of tokens that the model can read."""
     # XLNet states -1.
     limit = max(0, getattr(model.config, "max_position_embeddings", None) or 0) or FALLBACK_LIMIT
     table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
