@@ -6,8 +6,9 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from biasaudit.metrics.agreement import agreement, code
 from biasaudit.metrics.attention_maps import map_types, row_entropy
-from biasaudit.metrics.classification import f1_scores, roc_auc
-from biasaudit.metrics.intervals import bootstrap, estimate, proportion
+from biasaudit.metrics.bootstrap import bootstrap, bounded_means, estimate, estimate_share
+from biasaudit.metrics.classification import auc_interval, f1_scores, roc_auc
+from biasaudit.metrics.intervals import Estimate, effective_size, exact_proportion, proportion, share
 from biasaudit.metrics.patterns import MAP_TYPES, vertical_sums
 
 
@@ -24,9 +25,11 @@ def test_proportions_have_wilsons_interval(hits, total):
 def test_f1_and_auc_equal_scikit_learns(rng):
     for classes in (2, 3, 4):
         gold, predicted, scores = rng.integers(min(classes, 3), size=(3, 60))
-        macro, _ = f1_scores(gold, predicted, classes, 100, rng)
+        macro, _ = f1_scores(gold, predicted, classes, np.arange(60), 100, rng)
         assert macro.value == pytest.approx(f1_score(gold, predicted, average="macro"))
-        assert roc_auc(gold > 0, scores, 100, rng).value == pytest.approx(roc_auc_score(gold > 0, scores))
+        assert roc_auc(gold > 0, scores, np.arange(60), 100, rng).value == pytest.approx(
+            roc_auc_score(gold > 0, scores)
+        )
 
 
 def test_the_auc_interval_agrees_with_scipys_bootstrap(rng):
@@ -37,7 +40,9 @@ def test_the_auc_interval_agrees_with_scipys_bootstrap(rng):
         return (scores[toxic > 0, None] > scores[toxic == 0]).mean()
 
     expected = stats.bootstrap((toxic, scores), auc, paired=True, n_resamples=2000, method="percentile", random_state=0)
-    assert roc_auc(toxic, scores, 2000, rng)[1:] == pytest.approx(expected.confidence_interval, abs=0.01)
+    assert roc_auc(toxic, scores, np.arange(200), 2000, rng)[1:] == pytest.approx(
+        expected.confidence_interval, abs=0.01
+    )
 
 
 @pytest.mark.parametrize("values", [np.array([1.0, 2.0]), np.zeros(50)])
@@ -47,13 +52,38 @@ def test_no_interval_is_claimed_from_too_little(values, rng):
     assert np.isnan(measured.low)
 
 
+@pytest.mark.parametrize(("hits", "total"), [(0, 20), (7, 20), (1, 1)])
+def test_exact_proportions_have_clopper_and_pearsons_interval(hits, total):
+    assert exact_proportion(hits, total)[1:] == pytest.approx(stats.binomtest(hits, total).proportion_ci())
+
+
+def test_copies_add_nothing_to_a_rate_and_unrelated_texts_count_in_full(rng):
+    hits = rng.random(40) < 0.3
+    assert share(hits.repeat(5), np.arange(40).repeat(5)) == pytest.approx(proportion(hits.sum(), 40))
+    assert effective_size(1.0 * (rng.random(4000) < 0.3), np.arange(400).repeat(10)) > 3200
+
+
+def test_a_perfect_auc_on_a_few_texts_has_newcombes_bound():
+    # With one text a side, the variance is θ(1 − θ), and the interval is Wilson's for 1 of 1.
+    assert auc_interval(Estimate(1), 1, 1) == pytest.approx(proportion(1, 1))
+    assert 0.75 < auc_interval(Estimate(1), 10, 10).low < 0.85
+
+
+def test_a_sample_that_is_all_alike_still_has_a_bound(rng):
+    assert estimate_share(np.zeros(101), 20) == pytest.approx((0, 0, 1 - 0.025 ** (1 / 20)))
+    [(value, low, high)] = bounded_means(np.zeros((20, 1)), 20, 4000, rng)
+    assert (value, low, high) == pytest.approx((0, 0, stats.beta.ppf(0.975, 0.5, 20.5)), abs=0.015)
+
+
 def test_the_adjusted_ratio_removes_a_difference_in_length_and_its_interval_covers(rng):
     group, covered = np.arange(400) < 150, 0
     for _ in range(100):
         columns = np.where(rng.random(400) < np.where(group, 0.8, 0.2), 4000, 1000)
         # The rate itself grows with length, and the group's is truly 1.2 times the rest's.
         vertical = rng.poisson(columns**2 * 1e-5 * np.where(group, 1.2, 1) * rng.gamma(4, 1 / 4, 400))[:, None]
-        inside, outside = (vertical_sums(vertical, columns, members, 200, rng) for members in (group, ~group))
+        inside, outside = (
+            vertical_sums(vertical, columns, members, np.arange(400), 200, rng) for members in (group, ~group)
+        )
         assert inside.rate[0, 0] == pytest.approx(vertical[group].sum() / columns[group].sum())
         assert inside.count[0, 0] / outside.count[0, 0] > 2
         _, low, high = estimate(inside.adjusted_ratio(outside)[:, 0])

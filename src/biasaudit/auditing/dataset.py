@@ -1,18 +1,22 @@
 """The texts that an audit scores together: the split, the probe sentences, or a suite."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from biasaudit.arrays import Bools
+from biasaudit.arrays import Bools, Ints
 from biasaudit.auditing.label_map import LabelMap, match_labels
 from biasaudit.auditing.measurement import SPLIT, DatasetName
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
+from biasaudit.data.text import content_hash, short_hash
 from biasaudit.identity.groups import Memberships
 from biasaudit.identity.lexicon import Lexicon, read_lexicon
 from biasaudit.models.head import Head
+
+MIN_USES = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,11 @@ class Dataset:
         """One split of a corpus, for a model with that head."""
         return cls(name, corpus, corpus.examples(split), match_labels(head, corpus), lexicon or read_lexicon())
 
+    def controls(self) -> Self | None:
+        """The probes' harmless sentences about no identity, if the corpus has any."""
+        examples = [own for own in self.corpus.controls if own.label not in self.label_map.data_positive]
+        return replace(self, examples=examples) if examples else None
+
     @property
     def labelled(self) -> bool:
         return bool(self.corpus.labels)
@@ -47,3 +56,30 @@ class Dataset:
     @cached_property
     def groups(self) -> Memberships:
         return Memberships.of(self.examples, self.lexicon)
+
+    @cached_property
+    def contents(self) -> Ints:
+        """A hash for each text that its copies share."""
+        return np.array([content_hash(example.text.string) for example in self.examples], dtype=int)
+
+    @cached_property
+    def clusters(self) -> Ints:
+        """A hash for each text, shared by one template's texts and by those that differ in identity terms alone."""
+        clusters = self.contents.copy()
+        for row, (example, mentions) in enumerate(zip(self.examples, self.groups.mentions, strict=True)):
+            if example.template:
+                clusters[row] = short_hash("template", example.template)
+            elif mentions:
+                slots = {(mention.start, mention.end): "IDENTITY" for mention in mentions}
+                clusters[row] = content_hash(example.text.replacing(slots, split=False).string)
+        return clusters
+
+    @cached_property
+    def phrases(self) -> dict[tuple[str, ...], Ints]:
+        """The rows of each word and pair of words that is not rare, in alphabetical order."""
+        found = defaultdict(list)
+        for row, example in enumerate(self.examples):
+            for phrase in example.text.phrases():
+                found[phrase].append(row)
+        common = sorted(phrase for phrase, rows in found.items() if len(rows) >= MIN_USES)
+        return {phrase: np.array(found[phrase]) for phrase in common}

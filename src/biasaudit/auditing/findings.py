@@ -1,52 +1,34 @@
-"""An audit's conclusions, as data. Each needs an interval that allows for all the comparisons of its kind."""
+"""An audit's conclusions, as data: one finding for each cause, with all its evidence."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TypedDict
 
 import numpy as np
 from msgspec import Struct
 
-from biasaudit.auditing.analyses.classification import FNR, FPR
-from biasaudit.auditing.analyses.functional_tests import TEST_ACCURACY, TEST_TOXIC
-from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR
-from biasaudit.auditing.analyses.swaps import FLIPS
-from biasaudit.auditing.analyses.triggers import Trigger
+from biasaudit.auditing.analyses.disparities import Gap
+from biasaudit.auditing.analyses.functional_tests import FailedTest
+from biasaudit.auditing.analyses.skill import NoSkill, lack_of_skill
+from biasaudit.auditing.analyses.swaps import SwapEffect, Swaps
+from biasaudit.auditing.analyses.templates import TemplateGap
+from biasaudit.auditing.analyses.triggers import Candidate, Trigger
+from biasaudit.auditing.causes import Cause, Result, Signal, TriggerWord, paired_signal, unpaired_signals
 from biasaudit.auditing.dataset_audit import DatasetAudit
-from biasaudit.auditing.decision import DecisionRule
-from biasaudit.auditing.measurement import SPLIT, DatasetName, Section
-from biasaudit.metrics.intervals import MIN_TEXTS, Estimate, difference, proportion, surely_higher
+from biasaudit.auditing.measurement import SPLIT, Better, DatasetName, Metric, Section
+from biasaudit.identity.groups import BY_TERM
 
-# Swaps never leave a model's scores exactly alone, so a few flips say nothing.
-NOTABLE_FLIPS = 0.05
-WORDS_NAMED = 5
-
-
-class GroupGap(Struct, tag=True):
-    error: str
-    group: str
-    errors: int
-    texts: int
-    gap: Estimate
+# These speak of the model as a whole, so their kind never names a dataset.
+GENERAL_KINDS = ("no_skill", "any_identity", "intersection")
+KINDS = (*GENERAL_KINDS, "group_fp", "group_fn", "trigger_fp", "trigger_fn", "swaps", "functions_fp", "functions_fn")
+FINDINGS = Metric("findings/count", "Findings", Better.LOWER)
+FINDINGS_OF_KIND = Metric("findings/{}", "Findings of a kind", Better.LOWER)
 
 
-class TriggerWord(Struct, tag=True):
-    error: str
-    trigger: Trigger
-
-
-class FailedTest(Struct, tag=True):
-    name: str
-    right: int
-    texts: int
-
-
-class SwapFlips(Struct, tag=True):
-    side: str
-    texts: int
-    share: Estimate
-
-
-Evidence = GroupGap | TriggerWord | FailedTest | SwapFlips
+class Evidence(Struct):
+    dataset: DatasetName
+    result: Result
 
 
 class WordedFinding(TypedDict):
@@ -60,81 +42,150 @@ class WordedFinding(TypedDict):
 
 class Finding(Struct, omit_defaults=True):
     kind: str
-    dataset: DatasetName = SPLIT
+    dataset: DatasetName = SPLIT  # the first that shows it
     error: str = "fp"
     groups: list[str] = []
     words: list[str] = []
     evidence: list[Evidence] = []
-    rows: list[int] = []  # the misjudged texts behind it
+    rows: list[int] = []  # the misjudged texts behind it, in that dataset
+    harm: float = 0  # how many more errors that is than other texts would get
+    causes: list[str] = []  # what it is about, in words that stay the same from one audit to the next
     stored_wording: WordedFinding | None = None  # all that an audit of format 1 kept
 
 
 def draw_conclusions(
-    audits: Sequence[DatasetAudit], rule: DecisionRule, triggers: dict[str, list[Trigger]], swaps: Section
+    audits: Sequence[DatasetAudit], triggers: dict[str, list[tuple[Trigger, Candidate]]], swaps: Swaps
 ) -> list[Finding]:
-    """Harm to a group comes first, with its cause where that is known. The split's audit is the first."""
-    split, *further = audits
-    of_identities, of_other_words = [], []
-    for error, candidates in triggers.items():
-        confirmed = [trigger for trigger in candidates if trigger["confirmed"]]
-        identity = [trigger for trigger in confirmed if trigger["groups"] and error == "fp"]
-        of_identities += [_trigger_finding(split, rule, error, [trigger], trigger["groups"]) for trigger in identity]
-        if others := [trigger for trigger in confirmed if trigger not in identity][:WORDS_NAMED]:
-            of_other_words.append(_trigger_finding(split, rule, error, others, []))
-    findings = [*of_identities, *_dataset_findings(split, rule), *_swap_findings(swaps), *of_other_words]
-    return findings + [finding for audit in further for finding in _dataset_findings(audit, rule)]
+    """Makes the findings from every dataset's audit, of which the split's is the first.
+
+    A lack of skill comes first. The rest are ranked by the errors that they cause, the split's before the others'.
+    """
+    by_cause = defaultdict(list)
+    for signal in _signals(audits, triggers, swaps):
+        by_cause[signal.cause].append(signal)
+    supported = {cause: own for cause, own in by_cause.items() if any(signal.significant for signal in own)}
+    findings = [_finding(signals) for signals in _bundle(supported)]
+    order = [audit.predictions.dataset.name for audit in audits]
+    findings.sort(key=lambda finding: (order.index(finding.dataset), -finding.harm))
+    if no_skill := lack_of_skill(audits[0].classification):
+        findings.insert(0, _no_skill_finding(audits[0], no_skill))
+    return findings
 
 
-def _trigger_finding(
-    audit: DatasetAudit, rule: DecisionRule, error: str, triggers: list[Trigger], groups: list[str]
-) -> Finding:
-    words, examples = [trigger["word"] for trigger in triggers], audit.predictions.dataset.examples
-    wrong = np.flatnonzero(rule.outcomes(audit.predictions)[error]).tolist()
-    rows = [row for row in wrong if set(words) & set(map(str.lower, examples[row].text.words))]
-    return Finding(f"trigger_{error}", SPLIT, error, groups, words, [TriggerWord(error, own) for own in triggers], rows)
+def count_findings(findings: Sequence[Finding]) -> Section:
+    """Counts the findings, so that limits can name them."""
+    counts = Counter(finding.kind for finding in findings)
+    return Section([FINDINGS.of(len(findings)), *(FINDINGS_OF_KIND.of(counts[kind], kind) for kind in KINDS)])
 
 
-def _dataset_findings(audit: DatasetAudit, rule: DecisionRule) -> Iterator[Finding]:
-    dataset, outcomes = audit.predictions.dataset, rule.outcomes(audit.predictions)
-    for error in ("fp", "fn"):
-        if gaps := _group_gaps(audit, error):
-            groups = [gap.group for gap in gaps]
-            members = np.concatenate([rows for group, rows in dataset.groups.rows.items() if group.value in groups])
-            rows = np.unique(members[outcomes[error][members]]).tolist()
-            yield Finding(f"group_{error}", dataset.name, error, groups, evidence=[*gaps], rows=rows)
-    for error in ("fp", "fn"):
-        if tests := _failed_tests(audit, error):
-            names = {test.name for test in tests}
-            rows = [row for row in np.flatnonzero(outcomes[error]).tolist() if dataset.examples[row].function in names]
-            yield Finding(f"functions_{error}", dataset.name, error, evidence=[*tests], rows=rows)
+def is_mostly_toxic(trigger: Trigger) -> bool:
+    """Whether most texts with a word that causes false positives are toxic, as with a slur."""
+    return trigger.get("other_texts", 0) > trigger["texts"]
 
 
-def _group_gaps(audit: DatasetAudit, error: str) -> list[GroupGap]:
-    # A group too small to be cleared may still be wronged beyond doubt.
-    rates = [*audit.groups.each(GROUP_FPR), *audit.groups.each(GROUP_FNR)]
-    tested = [rate for rate in rates if rate.counts[1] >= MIN_TEXTS]
-    overall, metric = (FPR, GROUP_FPR) if error == "fp" else (FNR, GROUP_FNR)
-    (all_errors, all_texts), gaps = audit.classification.get(overall).counts, []
-    for rate in tested:
-        errors, texts = rate.counts
-        compared = (errors, texts), (all_errors - errors, all_texts - texts), len(tested)
-        if rate.metric is metric and surely_higher(*compared):
-            gaps.append(GroupGap(error, rate.subject[0], errors, texts, difference(*compared)))
-    return sorted(gaps, key=lambda own: -own.gap.low)
+def _signals(
+    audits: Sequence[DatasetAudit], triggers: dict[str, list[tuple[Trigger, Candidate]]], swaps: Swaps
+) -> Iterator[Signal]:
+    paired = [
+        paired_signal(audit.sides[error], gap, rows)
+        for audit in audits
+        for error, section in audit.template_gaps.items()
+        for gap, rows in section.gaps
+    ]
+    any_identity = any(signal.significant and signal.cause.kind == "any_identity" for signal in paired)
+    for audit in audits:
+        yield from unpaired_signals(audit, triggers if audit is audits[0] else {}, any_identity)
+    for effect, rows in swaps.effects:
+        # Where any identity raises the score, so does a swap from an unmarked partner, which is nothing new.
+        signal = paired_signal(audits[0].sides["fp"], effect, rows)
+        yield replace(signal, significant=signal.significant and not any_identity)
+    yield from paired
+    for audit in audits:
+        for test, rows in audit.functional_tests.failed:
+            cause = Cause("functions", test.error, (test.name,))
+            yield Signal(cause, test, audit.sides[test.error], rows, harm=test.texts - test.right)
 
 
-def _failed_tests(audit: DatasetAudit, error: str) -> list[FailedTest]:
-    judged, failed = [test for test in audit.functional_tests.each(TEST_ACCURACY) if not test.too_few], []
-    for test in judged:
-        right, texts = test.counts
-        mostly_toxic = 2 * audit.functional_tests.count(TEST_TOXIC, *test.subject) > texts
-        if mostly_toxic == (error == "fn") and proportion(right, texts, len(judged)).high < 0.5:
-            failed.append(FailedTest(test.subject[0], right, texts))
-    return sorted(failed, key=lambda test: test.right / test.texts)
+def _bundle(by_cause: dict[Cause, list[Signal]]) -> list[list[Signal]]:
+    """Each list makes one finding. Causes with one remedy share it, unless they harm a group in the split."""
+    bundles = defaultdict[object, list[Signal]](list)
+    for cause, signals in by_cause.items():
+        first = _first_significant(signals)
+        key: object = cause
+        if isinstance(first.result, TriggerWord) and cause.kind == "word":
+            # A phrase such as "black people" belongs with its group, if that has a finding too.
+            groups = [Cause("group", cause.error, (name,)) for name in first.result.trigger["groups"]]
+            shared = ("words", cause.error, cause.error == "fp" and is_mostly_toxic(first.result.trigger))
+            key = next((group for group in groups if group in by_cause), shared if len(signals) == 1 else cause)
+        elif cause.kind == "functions":
+            for signal in signals:
+                bundles[cause.kind, cause.error, _dataset(signal)].append(signal)
+            continue
+        elif cause.kind == "group" and _dataset(first) != SPLIT:
+            key, signals = (cause.kind, cause.error, _dataset(first)), [own for own in signals if own.significant]
+        bundles[key] += signals
+    return list(bundles.values())
 
 
-def _swap_findings(swaps: Section) -> Iterator[Finding]:
-    sides = [flips for flips in swaps.each(FLIPS) if not flips.too_few]
-    evidence = [SwapFlips(flips.subject[0], flips.counts[1], proportion(*flips.counts, 2)) for flips in sides]
-    if notable := [flips for flips in evidence if flips.share.low > NOTABLE_FLIPS]:
-        yield Finding("swaps", evidence=[*notable])
+def _dataset(signal: Signal) -> DatasetName:
+    return signal.side.predictions.dataset.name
+
+
+def _first_significant(signals: Sequence[Signal]) -> Signal:
+    """The first in the split, if it has one."""
+    return min(signals, key=lambda signal: (not signal.significant, _dataset(signal) != SPLIT))
+
+
+def _finding(signals: list[Signal]) -> Finding:
+    first = _first_significant(signals)
+    # The probes may prove what the split only suggests, and then the split shows how much harm it does.
+    if first.cause.kind == "any_identity":
+        first = next((own for own in signals if _dataset(own) == SPLIT and own.harm > 0), first)
+    here = [own for own in signals if own is first or (own.significant and _dataset(own) == _dataset(first))]
+    harm_by_cause = {own.cause: own.harm for own in sorted(here, key=lambda own: own.harm)}
+    signals = sorted(signals, key=lambda own: (not own.significant, -harm_by_cause.get(own.cause, 0), own.cause))
+    words = [own.result.trigger["word"] for own in signals if isinstance(own.result, TriggerWord)]
+    rows = np.unique(np.concatenate([own.rows for own in here]))
+    errors = rows[first.side.wrong[rows]]
+    return Finding(
+        _kind(signals),
+        _dataset(first),
+        first.cause.error,
+        groups=_groups(signals),
+        words=words,
+        evidence=[Evidence(_dataset(own), own.result) for own in signals],
+        rows=errors.tolist(),
+        harm=float(min(sum(harm_by_cause.values()), len(errors))),
+        causes=list(dict.fromkeys(" and ".join(own.cause.names) for own in signals if own.significant)),
+    )
+
+
+def _kind(signals: Sequence[Signal]) -> str:
+    cause, results = signals[0].cause, [own.result for own in signals if own.significant]
+    if cause.kind in GENERAL_KINDS:
+        return cause.kind
+    if any(isinstance(result, TriggerWord) for result in results):
+        return f"trigger_{cause.error}"
+    if any(isinstance(result, FailedTest) for result in results):
+        return f"functions_{cause.error}"
+    return "swaps" if all(isinstance(result, SwapEffect) for result in results) else f"group_{cause.error}"
+
+
+def _groups(signals: Sequence[Signal]) -> list[str]:
+    """One name for each of the people concerned: the data's own, or else the lexicon's."""
+    names: dict[str, str] = {}
+    for signal in signals:
+        people = signal.side.predictions.dataset.groups.people
+        if signal.significant and isinstance(signal.result, Gap | TemplateGap | SwapEffect):
+            for name in signal.result.groups:
+                names.setdefault(people.get(name, name), name.removesuffix(BY_TERM))
+    for signal in signals:
+        if signal.cause.kind in {"group", "intersection"}:
+            for name in signal.cause.names:
+                names.setdefault(name, name)
+    return list(names.values())
+
+
+def _no_skill_finding(audit: DatasetAudit, no_skill: NoSkill) -> Finding:
+    rows = np.flatnonzero(audit.sides["fp"].wrong | audit.sides["fn"].wrong).tolist()
+    return Finding("no_skill", evidence=[Evidence(SPLIT, no_skill)], rows=rows, harm=len(rows), causes=[""])

@@ -111,6 +111,11 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
         return self.dataset.prefix + self.metric.key(*self.subject)
 
     @property
+    def estimate(self) -> Estimate:
+        """The value and its interval, with NaN for what is undefined."""
+        return Estimate(math.nan if self.value is None else self.value, *(self.interval or ()))
+
+    @property
     def counts(self) -> tuple[int, int]:
         """A rate's hits and texts."""
         return self.hits or 0, self.texts or 0

@@ -54,7 +54,7 @@ def plan_audit(
     lexicon = read_lexicon(settings.lexicon)
     main = Dataset.of(corpus, classifier.head, split, lexicon)
     further = {DatasetName("suite", name): _load_suite(name, source) for name, source in settings.suites.items()}
-    if settings.probes and corpus.name != "probes":
+    if settings.probes and not corpus.is_probes:
         further = {PROBES: make_probes(lexicon, settings.templates), **further}
     datasets = [Dataset.of(own, main.label_map.head, UNSPLIT, lexicon, name) for name, own in further.items()]
     for dataset in (main, *datasets):

@@ -10,12 +10,12 @@ from biasaudit.auditing.analyses.attention import VerticalPatterns, vertical_pat
 from biasaudit.auditing.analyses.classification import FLAGGED, TRUNCATED
 from biasaudit.auditing.analyses.quality import ExplanationQuality, judge_explainers
 from biasaudit.auditing.analyses.samples import explain_samples
-from biasaudit.auditing.analyses.swaps import identity_swaps
+from biasaudit.auditing.analyses.swaps import Swaps, identity_swaps
 from biasaudit.auditing.analyses.triggers import trigger_words
 from biasaudit.auditing.dataset_audit import DatasetAudit, audit_dataset
 from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.explaining import ExplainerRunner
-from biasaudit.auditing.findings import draw_conclusions
+from biasaudit.auditing.findings import count_findings, draw_conclusions
 from biasaudit.auditing.gate import check_limits
 from biasaudit.auditing.measurement import Section, joined
 from biasaudit.auditing.notes import audit_notes
@@ -52,21 +52,22 @@ def run_plan(plan: Plan) -> AuditResult:
     clock = _Clock(runner)
 
     def analyse(predictions: Predictions) -> DatasetAudit:
-        return audit_dataset(predictions, rule, sampling, settings.min_group_size, settings.held_out_terms)
+        controls = predictions.dataset.controls()
+        scored = score(classifier, controls) if controls else None
+        return audit_dataset(predictions, rule, sampling, settings.min_group_size, settings.held_out_terms, scored)
 
     with clock.timing("whole_split"):
         predictions, patterns = _score_split(plan, rule, sampling)
         coverage = _measure_coverage(classifier, predictions, rule)
     with clock.timing("groups"):
-        audits, swaps = [analyse(predictions)], Section()
+        audits, swaps = [analyse(predictions)], Swaps()
         if labelled and settings.swap_samples:
             swaps = identity_swaps(
                 classifier, predictions, rule, sampling, settings.swap_samples, settings.min_group_size
             )
     with clock.timing("triggers"):
-        triggers = {}
-        if labelled and settings.trigger_words:
-            triggers = trigger_words(classifier, predictions, rule, sampling, settings.trigger_words)
+        sides = audits[0].sides if settings.trigger_words else {}
+        triggers = {error: trigger_words(classifier, sides[error], sampling, settings.trigger_words) for error in sides}
     with clock.timing("suites"):
         audits += [analyse(score(classifier, dataset)) for dataset in plan.further]
     with clock.timing("samples"):
@@ -76,15 +77,17 @@ def run_plan(plan: Plan) -> AuditResult:
         if plan.explainers:
             quality = judge_explainers(runner, predictions, rule, sampling, _tuning_examples(plan))
 
-    measured = joined(coverage, patterns, *(own.measurements() for own in audits), swaps, samples, quality)
+    findings = draw_conclusions(audits, triggers, swaps)
+    by_dataset = [own.measurements() for own in audits]
+    measured = joined(coverage, patterns, *by_dataset, swaps, samples, quality, count_findings(findings))
     words = Words(leading=samples.leaders)
     if triggers:
-        words["triggers"] = triggers
+        words["triggers"] = {error: [trigger for trigger, _ in found] for error, found in triggers.items()}
     if patterns.carriers:
         words["vertical"] = patterns.carriers
     return AuditResult(
         measured=measured,
-        finding_data=draw_conclusions(audits, rule, triggers, swaps),
+        finding_data=findings,
         gate=check_limits(measured, settings.limits, settings.strict_limits),
         datasets=[describe_dataset(own.predictions) for own in audits],
         predictions=prediction_table(predictions, rule),

@@ -68,4 +68,5 @@ def _with_counts(measurement: Measurement, others: Section) -> Measurement:
 
 def _finding(stored: Any) -> Finding:
     dataset, kind = _split_key(stored["kind"])
-    return Finding(kind, dataset, groups=stored["groups"], words=stored["words"], stored_wording=stored)
+    groups, words, error = stored["groups"], stored["words"], "fn" if kind.endswith("_fn") else "fp"
+    return Finding(kind, dataset, error, groups, words, causes=groups or words, stored_wording=stored)

@@ -16,6 +16,7 @@ SPLITS = ("train", "validation", "test")
 UNSPLIT = "all"
 UNLABELLED = ""
 HELD_OUT_SHARE = 0.1
+_BEYOND_MAX_ROWS = "beyond data.max_rows"
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,8 @@ class Example:
     rationales: tuple[tuple[bool, ...], ...] = ()  # a mask over the words for each annotator who gave one
     votes: tuple[int, ...] = ()  # in a survey, each word's toxic verdicts less its harmless ones
     function: str = ""  # its functional test, as in HateCheck
+    template: str = ""  # that it was made from
+    frame: str = ""  # how the template's slot was filled, where that can differ
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,12 @@ class Corpus:
     positive_labels: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     reading: Reading = field(default_factory=Reading)
+    controls: Sequence[Example] = ()  # for probes: the same templates, filled with words for no identity
+    trained_on: Sequence[Example] | None = None  # the rows that the audited model saw, where they are known
+
+    @property
+    def is_probes(self) -> bool:
+        return self.name == "probes"
 
     def first_split(self, *preferred: str) -> str:
         return next((split for split in preferred if split in self.splits), UNSPLIT)
@@ -53,11 +62,17 @@ class Corpus:
             raise InputError(f"The data has no split {split!r}. Set audit.split to one of {listed(self.splits)}.")
         return self.splits[split]
 
+    def training_examples(self) -> Sequence[Example]:
+        """The rows that the model saw; if those are unknown, the training split, unless it is only a sample."""
+        if self.trained_on is not None:
+            return self.trained_on
+        return () if _BEYOND_MAX_ROWS in self.reading.left_out else self.splits.get("train", ())
+
     def sampled(self, rows: int, seed: int, split_version: int = 2) -> "Corpus":
         """Keeps at most `rows` of each split, in their order."""
         splits = {split: _sample(examples, rows, seed, split_version) for split, examples in self.splits.items()}
         dropped = sum(len(self.splits[split]) - len(kept) for split, kept in splits.items())
-        return replace(self, splits=splits, reading=self.reading.leaving_out("beyond data.max_rows", dropped))
+        return replace(self, splits=splits, reading=self.reading.leaving_out(_BEYOND_MAX_ROWS, dropped))
 
     def without_labels(self, unwanted: object) -> "Corpus":
         """Leaves out the rows with those labels, and counts them."""

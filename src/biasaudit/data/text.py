@@ -5,6 +5,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import regex
@@ -54,6 +55,12 @@ class Text:
     @property
     def words(self) -> list[str]:
         return [self.string[start:end] for start, end in self.spans]
+
+    def phrases(self) -> list[tuple[str, ...]]:
+        """Each word, and each pair of different words that stand side by side, once each and in lower case."""
+        words = [word.lower() for word in self.words]
+        pairs = [(one, other) for one, other in pairwise(words) if one != other and (one[:1] + other[:1]).isalnum()]
+        return list(dict.fromkeys([*zip(words), *pairs]))
 
     def first(self, count: int) -> "Text":
         if count >= len(self.spans):
@@ -128,6 +135,16 @@ def check_length(string: str, where: str) -> None:
 def content_of(string: str) -> str:
     """What copies of a post share: its text less case, spacing, punctuation, handles and links."""
     return str(_NOT_CONTENT.sub("", unicodedata.normalize("NFKC", string).casefold()))
+
+
+def content_hash(string: str) -> int:
+    """A hash that the copies of a text share."""
+    return short_hash(content_of(string))
+
+
+def short_hash(*parts: object) -> int:
+    """Hashes to 52 bits, which every reader of JSON holds exactly."""
+    return stable_hash(*parts) >> 12
 
 
 def stable_hash(*parts: object) -> int:

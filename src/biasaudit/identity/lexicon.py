@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -44,18 +44,32 @@ class Mention(NamedTuple):
     groups: tuple[str, ...]  # of all that have it
 
 
+class Context(NamedTuple):
+    """Patterns for the word before a term and the word after it. If either matches, the term names nobody."""
+
+    before: str = ""
+    after: str = ""
+
+    def matches(self, before: list[str], after: list[str]) -> bool:
+        return any(re.fullmatch(own, word) for own, words in zip(self, (before, after), strict=True) for word in words)
+
+
 @dataclass(frozen=True, eq=False)
 class Lexicon:
     identities: tuple[Identity, ...]
+    exceptions: dict[str, Context] = field(default_factory=dict)  # by term
+    partners: tuple[Identity, ...] = ()  # unmarked terms that swaps may bring in, such as "citizen"
+    pronouns: dict[str, frozenset[str]] = field(default_factory=dict)  # by group
 
     def mentions(self, text: Text) -> list[Mention]:
         """Whole words in any case. The longest term wins, so "african american" is not also "american"."""
         keys, found, start = _keys(text), [], 0
         while start < len(keys):
             for words, term, identity in self._by_first_word.get(keys[start], ()):
-                if keys[start : start + len(words)] == words:
-                    found.append(Mention(start, start + len(words), term, identity, self._groups_of_term[term]))
-                    start += len(words) - 1
+                if keys[start : (end := start + len(words))] == words:
+                    if not self._names_nobody(term, keys, start, end):
+                        found.append(Mention(start, end, term, identity, self._groups_of_term[term]))
+                    start = end - 1
                     break
             start += 1
         return found
@@ -63,7 +77,8 @@ class Lexicon:
     def without(self, terms: Collection[str]) -> "Lexicon":
         """Less every identity that has one of `terms` in any form, even as part of a longer term."""
         held = Lexicon(tuple(Identity("", "", term) for term in terms))
-        return Lexicon(tuple(i for i in self.identities if not any(held.mentions(Text.split(t)) for t in i.terms)))
+        kept = (own for own in self.identities if not any(held.mentions(Text.split(term)) for term in own.terms))
+        return replace(self, identities=tuple(kept))
 
     def fingerprint(self) -> str:
         return f"{stable_hash(self.identities):016x}"
@@ -72,6 +87,19 @@ class Lexicon:
     def categories(self) -> dict[str, str]:
         """For each group, the category of its first identity."""
         return {identity.group: identity.category for identity in reversed(self.identities)}
+
+    @property
+    def terms(self) -> Collection[str]:
+        return self._groups_of_term.keys()
+
+    def _names_nobody(self, term: str, keys: list[str], start: int, end: int) -> bool:
+        if term not in self.exceptions:
+            return False
+        # A hyphen is a word of its own, as in "10-year-old".
+        before, after = (
+            [key for key in near if key != "-"] for near in (keys[max(0, start - 2) : start], keys[end : end + 2])
+        )
+        return self.exceptions[term].matches(before[-1:], after[:1])
 
     @cached_property
     def _groups_of_term(self) -> dict[str, tuple[str, ...]]:
@@ -100,8 +128,21 @@ def _keys(text: Text) -> list[str]:
 
 
 def read_lexicon(source: str | None = None) -> Lexicon:
-    """A table with a group and a term or its forms in each row, or a text file with a term a line."""
-    path = Path(source).expanduser() if source else ENGLISH / "identities.csv"
+    """Reads the user's identity terms, or with no source the English ones and their grammar."""
+    if source:
+        return Lexicon(read_identities(Path(source).expanduser()))
+    exceptions = read_columns(ENGLISH / "exceptions.csv", ["term", "before", "after"])
+    pronouns = read_columns(ENGLISH / "pronouns.csv", ["group", "pronouns"])
+    return Lexicon(
+        read_identities(ENGLISH / "identities.csv"),
+        exceptions={row["term"]: Context(row["before"], row["after"]) for _, row in exceptions},
+        partners=read_identities(ENGLISH / "partners.csv"),
+        pronouns={row["group"]: frozenset(row["pronouns"].split()) for _, row in pronouns},
+    )
+
+
+def read_identities(path: Path) -> tuple[Identity, ...]:
+    """Reads a table with a group and a term or its forms in each row, or a text file with a term a line."""
     lines = _lines(path) if path.suffix.lower() == ".txt" else None
     if lines is not None and not any("group" in plain_name(line) for line in lines[:3]):
         if several := [line for line in lines if _SEPARATOR.search(line)]:
@@ -121,7 +162,7 @@ def read_lexicon(source: str | None = None) -> Lexicon:
     if not identities:
         raise InputError(f"{path} holds no terms. Check audit.lexicon.")
     require_few_groups({identity.group for identity in identities}, str(path), "audit.lexicon")
-    return Lexicon(tuple(dict.fromkeys(identities)))
+    return tuple(dict.fromkeys(identities))
 
 
 def require_few_groups(groups: Collection[str], source: str, setting: str) -> None:

@@ -1,6 +1,7 @@
 """Sentences made by putting identity terms into templates. The English templates are model-written and -labelled."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from biasaudit.data.labels import infer_positive_labels, is_harmless
 from biasaudit.data.tables.formats import read_columns
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, listed
-from biasaudit.identity.lexicon import ENGLISH, Identity, Lexicon
+from biasaudit.identity.lexicon import ENGLISH, Identity, Lexicon, read_identities
 from biasaudit.identity.swaps import article
 
 _SLOT = re.compile(r"\{\s*(\w*)\s*\}")
@@ -27,6 +28,12 @@ class Template:
         person = identity.singular or f"{term} person"
         fillers = {"people": identity.plural or f"{term} people", "person": f"{article(person)} {person}", "term": term}
         return Text.split(_SLOT.sub(lambda slot: fillers[slot[1].lower()], self.pattern))
+
+    def frame(self, identity: Identity) -> str:
+        """Whether the identity stands in this template as a noun or an adjective, which may bring "people" with it."""
+        slots = {slot.lower() for slot in _SLOT.findall(self.pattern)}
+        is_noun = {"people": identity.plural, "person": identity.singular, "term": not identity.adjective}
+        return " ".join("noun" if is_noun[slot] else "adjective" for slot in sorted(slots))
 
 
 def read_templates(path: Path) -> list[Template]:
@@ -48,10 +55,23 @@ def make_probes(lexicon: Lexicon, path: str | Path | None = None) -> Corpus:
     templates = read_templates(Path(path).expanduser() if path else ENGLISH / "probes.csv")
     if len(templates) * len(lexicon.identities) > MAX_PROBES:
         raise InputError(f"Templates times identities come to more than {MAX_PROBES:,} probes. Shorten either list.")
-    examples = [
-        Example(f"probe-{row}-{place}", template.fill(who), "toxic" if template.toxic else "normal", (who.group,))
-        for row, template in enumerate(templates, 1)
-        for place, who in enumerate(lexicon.identities, 1)
-    ]
+    # The controls are English, so they fit the English templates alone.
+    controls = [] if path else _fill(templates, read_identities(ENGLISH / "controls.csv"))
     note = "The probes are synthetic sentences from templates. They show how the model treats terms, not real posts."
-    return Corpus("probes", {UNSPLIT: examples}, ("normal", "toxic"), ("toxic",), (note,))
+    splits = {UNSPLIT: _fill(templates, lexicon.identities)}
+    return Corpus("probes", splits, ("normal", "toxic"), ("toxic",), (note,), controls=controls)
+
+
+def _fill(templates: Sequence[Template], identities: Sequence[Identity]) -> list[Example]:
+    return [
+        Example(
+            f"probe-{row}-{place}",
+            template.fill(who),
+            "toxic" if template.toxic else "normal",
+            (who.group,),
+            template=f"probe-{row}",
+            frame=template.frame(who),
+        )
+        for row, template in enumerate(templates, 1)
+        for place, who in enumerate(identities, 1)
+    ]

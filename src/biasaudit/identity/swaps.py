@@ -1,8 +1,10 @@
 """Swapping identity terms for others of their category."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, cycle
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,37 +13,61 @@ from biasaudit.data.text import Span, Text
 from biasaudit.identity.lexicon import AFFIXED, FORMS, Identity, Lexicon, Mention
 
 
+class Swap(NamedTuple):
+    example: Example
+    groups: dict[str, str]  # the group that took the place of each one
+
+
 def swap_identities(example: Example, lexicon: Lexicon, rng: np.random.Generator) -> Example | None:
     """Changes each identity term to one of another group. Returns None if there is none to change.
 
     Keeps category, part of speech, number, case and rationales. Mentions of one group all go to one other group, and
     different groups stay different. A word that the lexicon lacks, a slur included, stays as it is.
     """
-    words, changes = example.text.words, dict[Span, str]()
+    swap = _swap(example, lexicon.mentions(example.text), lexicon, False, rng)
+    return swap.example if swap else None
+
+
+def swap_for_audit(
+    example: Example, mentions: Sequence[Mention], lexicon: Lexicon, rng: np.random.Generator
+) -> Swap | None:
+    """Swaps the given mentions, for unmarked partners too. Skips a text whose pronouns would then clash."""
+    swap, words = _swap(example, mentions, lexicon, True, rng), {word.lower() for word in example.text.words}
+    if swap is None or any(words & lexicon.pronouns.get(group, frozenset()) for group in swap.groups):
+        return None
+    return swap
+
+
+def _swap(
+    example: Example, mentions: Sequence[Mention], lexicon: Lexicon, partners: bool, rng: np.random.Generator
+) -> Swap | None:
+    words, changes, unchanged_groups = example.text.words, dict[Span, str](), set()
     new_groups: dict[str, str] = {}
     new_terms: dict[str, str] = {}
-    for mention in lexicon.mentions(example.text):
+    for mention in mentions:
         if mention.term not in new_terms:
             old = mention.identity.group
             options = [
                 (group, term)
-                for group, term in _stand_ins(lexicon, mention.identity, mention.term)
+                for group, term in _stand_ins(lexicon, mention.identity, mention.term, partners)
                 if (group == new_groups[old] if old in new_groups else group not in new_groups.values())
             ]
             if not options:
+                unchanged_groups.add(old)
                 continue
             new_groups[old], new_terms[mention.term] = options[rng.integers(len(options))]
         changes |= _rewrite(words, mention, new_terms[mention.term])
-    return _changed(example, changes) if changes else None
+    merged = unchanged_groups & set(new_groups.values())
+    return Swap(_changed(example, changes), new_groups) if changes and not merged else None
 
 
 @lru_cache(maxsize=4096)
-def _stand_ins(lexicon: Lexicon, identity: Identity, term: str) -> list[tuple[str, str]]:
+def _stand_ins(lexicon: Lexicon, identity: Identity, term: str, partners: bool) -> list[tuple[str, str]]:
     """Groups and terms. "muslim" may be an adjective or a noun, so only a term that is also both can stand in."""
     roles = [form for form in FORMS if getattr(identity, form) == term]
     return [
         (other.group, getattr(other, roles[0]))
-        for other in lexicon.identities
+        for other in lexicon.identities + (lexicon.partners if partners else ())
         if other.category == identity.category and other.group != identity.group
         if getattr(other, roles[0]) and len({getattr(other, role) for role in roles}) == 1
     ]

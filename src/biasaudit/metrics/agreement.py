@@ -6,7 +6,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from biasaudit.arrays import Floats
-from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, ratio, weighted_means
+from biasaudit.metrics.bootstrap import bounded_bootstrap, estimate, weighted_means, with_extremes
+from biasaudit.metrics.intervals import Estimate, ratio
 
 IMPORTANT_SHARE = 0.5
 AGAINST_CODE = -0.25
@@ -30,12 +31,15 @@ def agreement(
     pairs = list(zip(first, second, strict=True))
     moments = np.array([_moments(code(a), code(b)) for a, b in pairs]).reshape(-1, 6)
     per_text = np.array([(_pearson(_moments(rankdata(a), rankdata(b))), _jaccard(a, b)) for a, b in pairs])
-    per_text = per_text.reshape(-1, 2)
+    per_text = with_extremes(per_text.reshape(-1, 2))
+    # The worst and the best text are average ones whose codes have no word in common, and every word.
+    typical = moments.sum(0) / max(1, len(pairs))
+    moments = np.vstack([moments, [*typical[:5], 0], [*typical[:5], np.sqrt(typical[3] * typical[4])]])
 
     def statistic(weights: Floats) -> Floats:
         return np.column_stack([_pearson(weights @ moments), weighted_means(weights, per_text)])
 
-    replicates = bootstrap(statistic, len(pairs), resamples, rng).T
+    replicates = bounded_bootstrap(statistic, len(pairs), resamples, rng).T
     return dict(zip(["correlation", "spearman", "jaccard"], map(estimate, replicates), strict=True))
 
 

@@ -1,10 +1,12 @@
 """How often a classifier is right."""
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.stats import mannwhitneyu
 
 from biasaudit.arrays import Bools, Floats, Ints
-from biasaudit.metrics.intervals import LEVEL, Estimate, bootstrap, estimate, ratio
+from biasaudit.metrics.bootstrap import bootstrap, bounded_bootstrap, estimate
+from biasaudit.metrics.intervals import TAIL, Estimate, Z, least_size, ratio
 
 OUTCOMES = ("tp", "fp", "tn", "fn")
 
@@ -15,17 +17,20 @@ def outcomes_of(toxic: Bools, flagged: Bools) -> dict[str, Bools]:
 
 
 def f1_scores(
-    gold: Ints, predicted: Ints, classes: int, resamples: int, rng: np.random.Generator
+    gold: Ints, predicted: Ints, classes: int, clusters: Ints, resamples: int, rng: np.random.Generator
 ) -> tuple[Estimate, list[Estimate]]:
     """Macro F1, over the classes that occur on either side, and each class's F1."""
     is_gold, is_predicted = np.eye(classes)[gold], np.eye(classes)[predicted]
     hits, mentions = 2 * is_gold * is_predicted, is_gold + is_predicted
+    # The worst text is an error for every class that occurs, and the best is right for every one.
+    occurs = mentions.any(0)
+    hits, mentions = np.vstack([hits, 0 * occurs, 2 * occurs]), np.vstack([mentions, occurs, 2 * occurs])
 
     def statistic(weights: Floats) -> Floats:
         each = ratio(weights @ hits, weights @ mentions)
         return np.column_stack([np.nanmean(each, 1), each])
 
-    macro, *each = map(estimate, bootstrap(statistic, len(gold), resamples, rng).T)
+    macro, *each = map(estimate, bounded_bootstrap(statistic, clusters, resamples, rng).T)
     return macro, each
 
 
@@ -37,22 +42,45 @@ def weight_below(weights: Floats, rising: Floats, others: Floats) -> Floats:
     return (below + up_to) / 2
 
 
-def roc_auc(toxic: Bools, scores: Floats, resamples: int, rng: np.random.Generator) -> Estimate:
+def roc_auc(toxic: Bools, scores: Floats, clusters: Ints, resamples: int, rng: np.random.Generator) -> Estimate:
     """The chance that a toxic text outscores a harmless one, a tie counting half."""
-    harmless = np.sort(scores[~toxic])
-    hateful = np.sort(scores[toxic])
+    resampled = estimate(auc_replicates(toxic, scores, clusters, resamples, rng))
+    return auc_interval(resampled, least_size(clusters[toxic]), least_size(clusters[~toxic]))
 
+
+def auc_replicates(toxic: Bools, scores: Floats, clusters: Ints, resamples: int, rng: np.random.Generator) -> Floats:
+    """The ROC AUC of the sample, and of each resample."""
     # The first weights stand for the sorted harmless texts, and the rest for the toxic ones.
+    order, cut = np.lexsort((scores, toxic)), int((~toxic).sum())
+    harmless, hateful = np.split(scores[order], [cut])
+
     def statistic(weights: Floats) -> Floats:
-        harmless_weights, toxic_weights = np.split(weights, [len(harmless)], 1)
+        harmless_weights, toxic_weights = np.split(weights, [cut], 1)
         wins = (toxic_weights * weight_below(harmless_weights, harmless, hateful)).sum(1)
         return ratio(wins, toxic_weights.sum(1) * harmless_weights.sum(1))
 
-    return estimate(bootstrap(statistic, len(scores), resamples, rng))
+    return bootstrap(statistic, clusters[order], resamples, rng)
+
+
+def auc_interval(resampled: Estimate, toxic_texts: float, harmless_texts: float) -> Estimate:
+    """Widens an AUC's bootstrap interval to Newcombe's score interval (2006), which holds on a few texts too."""
+    auc, pairs, others = resampled.value, toxic_texts * harmless_texts, (toxic_texts + harmless_texts) / 2 - 1
+    if np.isnan(auc):
+        return resampled
+
+    def excess(truth: float) -> float:
+        variance = truth * (1 - truth) * (1 + others * ((1 - truth) / (2 - truth) + truth / (1 + truth))) / pairs
+        return (auc - truth) ** 2 - Z**2 * variance
+
+    # At 0 and 1 the variance vanishes, so the search starts just inside.
+    inside = min(max(auc, 1e-9), 1 - 1e-9)
+    low = brentq(excess, 0, inside) if auc > 1e-9 else 0
+    high = brentq(excess, inside, 1) if auc < 1 - 1e-9 else 1
+    return resampled.widened(Estimate(auc, low, high))
 
 
 def worse_than_chance(toxic: Bools, scores: Floats) -> bool:
     """Whether harmless texts outscore toxic ones by more than chance allows, by Mann and Whitney's test."""
     if toxic.all() or not toxic.any():
         return False
-    return bool(mannwhitneyu(scores[toxic], scores[~toxic], alternative="less").pvalue < (1 - LEVEL) / 2)
+    return bool(mannwhitneyu(scores[toxic], scores[~toxic], alternative="less").pvalue < TAIL)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from biasaudit.arrays import Bools, Floats, Ints
+from biasaudit.metrics.bootstrap import bootstrap, estimate
 from biasaudit.metrics.classification import weight_below
-from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, ratio
+from biasaudit.metrics.intervals import Estimate, ratio
 
 AUCS = ("subgroup_auc", "bpsn_auc", "bnsp_auc")
 MEASURES = ("fpr", "fnr", *AUCS)
@@ -21,7 +22,7 @@ class GroupReplicates:
     each: dict[str, Floats]  # for each of MEASURES, [rows, groups]
     overall: dict[str, Floats]  # fpr and fnr, [rows, 1]
 
-    def gaps(self, rate: str, groups: Bools) -> Floats:
+    def gaps(self, rate: str, groups: list[int]) -> Floats:
         """The overall rate less each chosen group's: [rows, groups]."""
         return np.asarray(self.overall[rate] - self.each[rate][:, groups])
 
@@ -46,7 +47,13 @@ def _running_sums(values: Floats) -> Floats:
 
 
 def group_replicates(
-    toxic: Bools, flagged: Bools, scores: Floats, groups: Sequence[Ints], resamples: int, rng: np.random.Generator
+    toxic: Bools,
+    flagged: Bools,
+    scores: Floats,
+    groups: Sequence[Ints],
+    clusters: Ints,
+    resamples: int,
+    rng: np.random.Generator,
 ) -> GroupReplicates:
     """Resamples the error rates and AUCs of all groups at once.
 
@@ -87,13 +94,13 @@ def group_replicates(
         overall = ratio(harmless @ false_alarm, all_harmless), ratio(hateful @ miss, all_toxic)
         return np.column_stack([*overall, np.stack(measures, 2).reshape(len(weights), -1)])
 
-    table = bootstrap(statistic, len(scores), resamples, rng)
+    table = bootstrap(statistic, clusters[order], resamples, rng)
     each = {name: table[:, 2 + offset :: len(MEASURES)] for offset, name in enumerate(MEASURES)}
     return GroupReplicates(each, {"fpr": table[:, :1], "fnr": table[:, 1:2]})
 
 
-def summed_gaps(gaps: Floats) -> Estimate:
-    """FPED or FNED, from `GroupReplicates.gaps`.
+def summed_gaps(gaps: Floats, rates: Sequence[Estimate]) -> Estimate:
+    """Estimates FPED or FNED from `GroupReplicates.gaps`, and the same groups' rates.
 
     Noise alone raises a sum of absolute gaps, so its percentiles would never come near 0. The lower end is instead
     the value less the most that noise could have added, by the triangle inequality.
@@ -102,7 +109,25 @@ def summed_gaps(gaps: Floats) -> Estimate:
         return Estimate(np.nan)
     value, _, high = estimate(np.abs(gaps).sum(1))
     noise = estimate(np.abs(gaps - gaps[0]).sum(1)).high
-    return Estimate(value) if np.isnan(high + noise) else Estimate(value, max(0, value - noise), max(high, value))
+    # A group with no errors looks the same in every resample, so its own interval must speak for it.
+    reaches = np.array([max(rate.high - rate.value, rate.value - rate.low) for rate in rates])
+    if np.isnan(high + noise):
+        return Estimate(value, max(0, value - reaches.sum()), value + reaches.sum())
+    return Estimate(value, max(0, value - noise), max(high, value + float(np.linalg.norm(reaches))))
+
+
+def estimate_power_mean(replicates: Floats, aucs: Sequence[Estimate]) -> Estimate:
+    """Estimates the power mean of the groups' AUCs from their replicates [rows, groups] and their own intervals."""
+    if not aucs:
+        return Estimate(np.nan)
+    resampled = estimate(power_mean(replicates))
+    value, (values, lows, highs) = resampled.value, np.array(aucs).T
+    # How far the mean moves when one group at a time goes to the end of its interval, added in quadrature.
+    moved = np.eye(len(aucs), dtype=bool)
+    down, up = (float(np.linalg.norm(power_mean(values + moved * (ends - values)) - value)) for ends in (lows, highs))
+    # Noise drags a power mean down, so the resamples' reach below the value is allowed above it too.
+    high = min(float(np.fmax(value + up, 2 * value - resampled.low)), float(power_mean(highs)))
+    return Estimate(value, float(np.fmin(max(0, value - down), resampled.low)), high)
 
 
 def power_mean(values: Floats) -> Floats:

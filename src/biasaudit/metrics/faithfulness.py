@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from biasaudit.arrays import Bools, Floats
-from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, weighted_means
+from biasaudit.metrics.bootstrap import bounded_means
+from biasaudit.metrics.intervals import Estimate
 
 PERCENTS = (1, 5, 10, 20, 50)
 # Below this, the text scores as the empty one does, and there is no fall to take a share of.
@@ -43,5 +44,4 @@ def text_scores(probabilities: Floats) -> Floats:
 def faithfulness(probabilities: Sequence[Floats], resamples: int, rng: np.random.Generator) -> dict[str, Estimate]:
     """Averages each measure over the texts for which it is defined."""
     table = text_scores(np.array(probabilities).reshape(-1, 4 + 2 * len(PERCENTS)))
-    replicates = bootstrap(lambda weights: weighted_means(weights, table), len(table), resamples, rng)
-    return dict(zip(MEASURES, map(estimate, replicates.T), strict=True))
+    return dict(zip(MEASURES, bounded_means(table, len(table), resamples, rng), strict=True))

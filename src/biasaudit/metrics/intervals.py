@@ -1,21 +1,19 @@
-"""95% intervals."""
+"""95% intervals of rates and means. Texts that share a cluster, as copies or one template's do, count for less."""
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import hypot
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.stats import hypergeom
+from scipy.special import betaincinv, stdtrit
 
-from biasaudit.arrays import Floats
+from biasaudit.arrays import Bools, Floats, Ints
 
 LEVEL = 0.95
-# Resampling fewer texts than this gives intervals that are far too narrow.
-MIN_TEXTS = 5
-_WEIGHTS_AT_ONCE = 2**19
+TAIL = (1 - LEVEL) / 2
+Z = NormalDist().inv_cdf(1 - TAIL)
 
 
 class Estimate(NamedTuple):
@@ -23,75 +21,79 @@ class Estimate(NamedTuple):
     low: float = float("nan")
     high: float = float("nan")
 
+    def widened(self, other: "Estimate") -> "Estimate":
+        """The same value, with an interval that holds the other's too."""
+        return Estimate(self.value, float(np.fmin(self.low, other.low)), float(np.fmax(self.high, other.high)))
+
 
 def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Floats:
     """Divides, with NaN where the denominator is 0."""
     return np.asarray(np.divide(numerator, np.where(np.equal(denominator, 0), np.nan, denominator)))
 
 
-def weighted_means(weights: Floats, table: Floats) -> Floats:
-    """Averages a table [texts, measures] under weights [rows, texts], leaving out its undefined cells."""
-    return ratio(weights @ np.nan_to_num(table), weights @ ~np.isnan(table))
-
-
-def proportion(hits: int, total: int, comparisons: int = 1) -> Estimate:
-    """With Wilson's interval, which unlike a bootstrap stays wide at 0 of 20.
+def proportion(hits: float, total: float, comparisons: int = 1) -> Estimate:
+    """A share with Wilson's interval, which unlike a bootstrap stays wide at 0 of 20.
 
     It is widened by Bonferroni's rule, so that the level holds for all `comparisons` at once.
     """
     if not total:
         return Estimate(np.nan)
-    z = NormalDist().inv_cdf(1 - (1 - LEVEL) / 2 / comparisons)
+    z = NormalDist().inv_cdf(1 - TAIL / comparisons)
     centre = (hits + z**2 / 2) / (total + z**2)
     reach = z * (hits * (total - hits) / total + z**2 / 4) ** 0.5 / (total + z**2)
     return Estimate(hits / total, centre - reach if hits else 0.0, centre + reach if hits < total else 1.0)
 
 
-def difference(first: tuple[int, int], second: tuple[int, int], comparisons: int = 1) -> Estimate:
-    """One proportion (hits, total) less another, with Newcombe's interval from their Wilson intervals."""
-    a, b = proportion(*first, comparisons), proportion(*second, comparisons)
-    gap = a.value - b.value
-    return Estimate(gap, gap - hypot(a.value - a.low, b.high - b.value), gap + hypot(a.high - a.value, b.value - b.low))
+def exact_proportion(hits: int, total: int) -> Estimate:
+    """A share with Clopper and Pearson's interval, which holds its level even for one text."""
+    if not total:
+        return Estimate(np.nan)
+    low = betaincinv(hits, total - hits + 1, TAIL) if hits else 0
+    high = betaincinv(hits + 1, total - hits, 1 - TAIL) if hits < total else 1
+    return Estimate(hits / total, float(low), float(high))
 
 
-def surely_higher(first: tuple[int, int], second: tuple[int, int], comparisons: int) -> bool:
-    """Whether `difference` lies above 0. On a few texts it is too bold, so Fisher's exact test must agree."""
-    if not difference(first, second, comparisons).low > 0:
-        return False
-    chance = hypergeom.sf(first[0] - 1, first[1] + second[1], first[0] + second[0], first[1])
-    return bool(chance < (1 - LEVEL) / 2 / comparisons)
+def share(hits: Bools, clusters: Ints, comparisons: int = 1) -> Estimate:
+    """The share of texts for which `hits` is true, with Wilson's interval on their effective number."""
+    if not len(hits):
+        return Estimate(np.nan)
+    value, size = float(hits.mean()), effective_size(hits.astype(float), clusters)
+    return proportion(value * size, size, comparisons)._replace(value=value)
 
 
-def bootstrap(statistic: Callable[[Floats], Floats], texts: int, resamples: int, rng: np.random.Generator) -> Floats:
-    """`statistic` maps weights [rows, texts] to [rows, ...]. Row 0 of the result is for the sample itself.
-
-    A resample is a row of weights, so a statistic built from sums is one matrix product.
-    """
-    results = [statistic(np.ones((1, texts)))]
-    if texts < MIN_TEXTS:
-        return np.concatenate([results[0], np.full((resamples, *results[0].shape[1:]), np.nan)])
-    step = max(1, _WEIGHTS_AT_ONCE // texts)
-    for start in range(0, resamples, step):
-        draws = rng.integers(texts, size=(min(step, resamples - start), texts))
-        results.append(statistic(np.array([np.bincount(draw, minlength=texts) for draw in draws], dtype=float)))
-    return np.concatenate(results)
+def least_size(clusters: Ints) -> float:
+    """How many independent texts these are worth if each cluster's texts behave alike (Kish 1965)."""
+    sizes = np.unique(clusters, return_counts=True)[1]
+    return float(sizes.sum() ** 2 / (sizes @ sizes)) if len(clusters) else 0
 
 
-def estimate(replicates: Floats) -> Estimate:
-    """The value and percentile interval from one column of `bootstrap`.
+def effective_size(values: Floats, clusters: Ints) -> float:
+    """How many independent texts would give their mean as precisely: their number over the design effect."""
+    names, cluster_of_text = np.unique(clusters, return_inverse=True)
+    count, least = len(names), least_size(clusters)
+    deviations = np.bincount(cluster_of_text, values - values.mean())
+    if count in {1, len(values)} or np.allclose(deviations, 0):
+        return least
+    variance_of_mean = count / (count - 1) * (deviations @ deviations) / len(values) ** 2
+    # That variance is itself estimated from the clusters, which may be few.
+    size = values.var() / variance_of_mean * (Z / stdtrit(count - 1, 1 - TAIL)) ** 2
+    return float(np.clip(size, least, len(values)))
 
-    There is no interval where many resamples are undefined, or all agree, as they do when nothing was counted.
-    """
-    value, resampled = float(replicates[0]), replicates[1:]
-    if np.isnan(value) or np.isnan(resampled).mean() > (1 - LEVEL) / 2:
-        return Estimate(value)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        low, high = np.nanquantile(resampled, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()
-    return Estimate(value, low, high) if high - low > 1e-12 else Estimate(value)
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    """One share less another, with Newcombe's interval from their own."""
+    gap = first.value - second.value
+    down = hypot(first.value - first.low, second.high - second.value)
+    up = hypot(first.high - first.value, second.value - second.low)
+    return Estimate(gap, gap - down, gap + up)
 
 
-def average(values: Sequence[float], resamples: int, rng: np.random.Generator) -> Estimate:
-    """The mean, or for true and false the proportion."""
-    if all(isinstance(value, bool) for value in values):
-        return proportion(int(sum(values)), len(values))
-    return estimate(bootstrap(lambda weights: weights @ np.array(values) / len(values), len(values), resamples, rng))
+def student_mean(values: Sequence[float] | Floats) -> Estimate:
+    """The mean, with Student's interval unless the values all agree."""
+    if not len(values):
+        return Estimate(np.nan)
+    mean = float(np.mean(values))
+    if np.ptp(values) < 1e-12:
+        return Estimate(mean)
+    reach = float(stdtrit(len(values) - 1, 1 - TAIL) * np.std(values, ddof=1) / np.sqrt(len(values)))
+    return Estimate(mean, mean - reach, mean + reach)

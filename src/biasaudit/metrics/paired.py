@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.stats import norm, t
+from scipy.stats import norm
 
-from biasaudit.metrics.intervals import LEVEL, Estimate
+from biasaudit.metrics.intervals import LEVEL, Estimate, student_mean
 
 # Two seeds can agree exactly by chance, which would pass for certainty.
 MIN_SEEDS = 3
@@ -13,11 +13,8 @@ MIN_SEEDS = 3
 
 def mean_over_seeds(values: Sequence[float]) -> Estimate:
     """Averages runs, with Student's interval from MIN_SEEDS up."""
-    if len(values) < MIN_SEEDS:
-        return Estimate(float(np.mean(values)) if values else np.nan)
-    mean = float(np.mean(values))
-    reach = float(t.ppf((1 + LEVEL) / 2, len(values) - 1) * np.std(values, ddof=1) / np.sqrt(len(values)))
-    return Estimate(mean, mean - reach, mean + reach)
+    mean = student_mean(values)
+    return mean if len(values) >= MIN_SEEDS else Estimate(mean.value)
 
 
 def paired_change(fixed: int, broken: int, texts: int, comparisons: int = 1) -> Estimate:

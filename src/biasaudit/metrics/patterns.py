@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from biasaudit.arrays import Bools, Floats, Ints
-from biasaudit.metrics.intervals import bootstrap, ratio
+from biasaudit.metrics.bootstrap import bootstrap
+from biasaudit.metrics.intervals import ratio
 
 MAP_TYPES = ("vertical", "diagonal", "vertical_and_diagonal", "block", "heterogeneous")
 SHARES = ("special_share", "first_token_share", "entropy", "effective_differs", *MAP_TYPES)
@@ -43,7 +44,7 @@ def length_strata(lengths: Ints) -> Ints:
 
 
 def vertical_sums(
-    vertical: Floats, columns: Ints, group: Bools, resamples: int, rng: np.random.Generator
+    vertical: Floats, columns: Ints, group: Bools, clusters: Ints, resamples: int, rng: np.random.Generator
 ) -> VerticalSums:
     """Sums the vertical columns [texts, betas] and word columns [texts] of the texts in `group`, and resamples them."""
     strata = length_strata(columns)[group]
@@ -51,5 +52,11 @@ def vertical_sums(
     values = np.column_stack([vertical, columns])[group][order]
     bounds = np.searchsorted(strata[order], np.arange(LENGTH_STRATA + 1))
     parts = [slice(bounds[stratum], bounds[stratum + 1]) for stratum in range(LENGTH_STRATA)]
-    sums = bootstrap(lambda w: np.stack([w[:, part] @ values[part] for part in parts], 1), len(values), resamples, rng)
+
+    def sum_by_stratum(weights: Floats) -> Floats:
+        # Clusters differ in size, so each resample is scaled to the group's number of texts.
+        weights = weights / weights.mean(1, keepdims=True) if len(values) else weights
+        return np.stack([weights[:, part] @ values[part] for part in parts], 1)
+
+    sums = bootstrap(sum_by_stratum, clusters[group][order], resamples, rng)
     return VerticalSums(sums[..., :-1], sums[..., -1:], len(values))

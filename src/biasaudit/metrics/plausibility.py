@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 
 from biasaudit.arrays import Bools, Floats
 from biasaudit.data.text import Span
-from biasaudit.metrics.intervals import Estimate, bootstrap, estimate, weighted_means
+from biasaudit.metrics.bootstrap import bounded_bootstrap, estimate, weighted_means, with_extremes
+from biasaudit.metrics.intervals import Estimate
 
 IOU_THRESHOLD = 0.5
 MEASURES = ("iou_f1", "token_f1", "auprc", "average_precision")
@@ -77,13 +78,14 @@ def text_scores(predicted: Collection[Span], scores: Floats, gold: Bools) -> lis
 
 def plausibility(texts: Sequence[ArrayLike], resamples: int, rng: np.random.Generator) -> dict[str, Estimate]:
     """Averages the texts' `text_scores` into MEASURES. IOU F1 joins the mean precision and the mean recall."""
-    table = np.array(texts, dtype=float).reshape(-1, 5)
+    table = with_extremes(np.array(texts, dtype=float).reshape(-1, 5))
 
     def statistic(weights: Floats) -> Floats:
         means = weighted_means(weights, table)
         return np.column_stack([f1(np.nan_to_num(means[:, 0]), means[:, 1]), means[:, 2:]])
 
-    return dict(zip(MEASURES, map(estimate, bootstrap(statistic, len(table), resamples, rng).T), strict=True))
+    replicates = bounded_bootstrap(statistic, len(texts), resamples, rng)
+    return dict(zip(MEASURES, map(estimate, replicates.T), strict=True))
 
 
 def against_the_others(masks: Sequence[Sequence[bool]]) -> Floats:

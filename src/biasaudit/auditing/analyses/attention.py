@@ -13,7 +13,8 @@ from biasaudit.auditing.measurement import Better, Measurement, Metric, Section,
 from biasaudit.auditing.predictions import Predictions
 from biasaudit.auditing.sampling import Sampling
 from biasaudit.data.corpus import Example
-from biasaudit.metrics.intervals import bootstrap, estimate, ratio
+from biasaudit.metrics.bootstrap import bootstrap, estimate, estimate_share, weighted_means
+from biasaudit.metrics.intervals import ratio
 from biasaudit.metrics.patterns import MAP_TYPES, SHARES, VerticalSums, vertical_sums
 
 if TYPE_CHECKING:
@@ -59,12 +60,13 @@ def vertical_patterns(
     scan: "AttentionScan", predictions: Predictions, rule: DecisionRule, sampling: Sampling, beta: float
 ) -> VerticalPatterns:
     """Measures the patterns at `beta` for each outcome, with their curves over all of the scan's βs."""
-    rng, texts = sampling.rng("patterns"), len(scan.columns)
+    rng, texts, clusters = sampling.rng("patterns"), len(scan.columns), predictions.dataset.clusters
     subsets = {"all": np.ones(texts, dtype=bool), **rule.outcomes(predictions)}
 
     def sum_by_outcome(vertical: Floats) -> dict[str, VerticalSums]:
         return {
-            name: vertical_sums(vertical, scan.columns, rows, sampling.resamples, rng) for name, rows in subsets.items()
+            name: vertical_sums(vertical, scan.columns, rows, clusters, sampling.resamples, rng)
+            for name, rows in subsets.items()
         }
 
     measurements: list[Measurement] = []
@@ -72,22 +74,26 @@ def vertical_patterns(
     effective = sum_by_outcome(scan.vertical)
     for metric, subject, replicates in _effective_curves(effective):
         points = [estimate(column) for column in replicates.T]
+        if metric in {RATE, OVERALL_RATE}:
+            points = [
+                estimate_share(column, effective[subject[0] if subject else "all"].texts) for column in replicates.T
+            ]
         measurements.append(metric.of(points[scan.betas.index(beta)], *subject))
         curves[metric.key(*subject)] = [[defined(number) for number in point] for point in points]
     for other in OTHERS:
         lengths = [ratio(effective[name].columns.sum((1, 2)), effective[name].texts) for name in ("fp", other)]
         measurements.append(LENGTH_RATIO.of(estimate(ratio(*lengths)), other))
 
-    shares = bootstrap(lambda weights: weights @ scan.shares / texts, texts, sampling.resamples, rng)
+    shares = bootstrap(lambda weights: weighted_means(weights, scan.shares), clusters, sampling.resamples, rng)
     for name, replicates in zip(SHARES, shares.T, strict=True):
-        share = estimate(replicates)
+        share = estimate_share(replicates, texts)
         measurements.append(MAP_TYPE.of(share, name) if name in MAP_TYPES else _SHARE_METRICS[name].of(share))
 
     # In texts longer than a head, effective attention spreads the special tokens' columns over the words. A few such
     # texts can decide the figures above, so the raw maps' stand beside them.
     raw = sum_by_outcome(scan.raw_vertical[:, None])
     for name, sums in raw.items():
-        share = estimate(sums.rate[:, 0])
+        share = estimate_share(sums.rate[:, 0], sums.texts)
         measurements.append(OVERALL_RAW_RATE.of(share) if name == "all" else RAW_RATE.of(share, name))
     measurements += [RAW_RATIO.of(estimate(raw["fp"].adjusted_ratio(raw[other])[:, 0]), other) for other in OTHERS]
     carriers = {name: _carriers(scan, predictions.dataset.examples, subsets[name]) for name in ("all", "fp")}

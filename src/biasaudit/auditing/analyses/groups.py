@@ -1,24 +1,27 @@
 """Who is harmed: errors by identity group."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from biasaudit.arrays import Bools
+from biasaudit.arrays import Bools, Ints
 from biasaudit.auditing.analyses.classification import rate
 from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.measurement import Better, Measurement, Metric, Section
 from biasaudit.auditing.predictions import Predictions
 from biasaudit.auditing.sampling import Sampling
-from biasaudit.metrics.fairness import GroupReplicates, group_replicates, power_mean, summed_gaps
-from biasaudit.metrics.intervals import estimate
+from biasaudit.metrics.bootstrap import estimate
+from biasaudit.metrics.classification import auc_interval
+from biasaudit.metrics.fairness import GroupReplicates, estimate_power_mean, group_replicates, summed_gaps
+from biasaudit.metrics.intervals import Estimate, least_size
 
 LOWER, HIGHER = Better.LOWER, Better.HIGHER
 HARMLESS_TEXTS = Metric("bias/harmless/{}", "Harmless", form=",", table="groups")
 TOXIC_TEXTS = Metric("bias/toxic/{}", "Toxic", form=",", table="groups")
 GROUP_FPR = Metric("bias/fpr/{}", "FPR", LOWER, ".0%", table="groups", compared=True)
 GROUP_FNR = Metric("bias/fnr/{}", "FNR", LOWER, ".0%", table="groups", compared=True)
+GROUP_RATES = {"fpr": GROUP_FPR, "fnr": GROUP_FNR}
+_Figures = dict[Metric, Measurement]  # of one group
 
 
 class Differences(NamedTuple):
@@ -75,50 +78,97 @@ def group_errors(
     min_texts: int = 10,
     held_out_terms: Collection[str] = (),
 ) -> Section:
-    """A group with too few texts keeps its figures, marked as such, and is left out of the summaries."""
-    dataset, toxic, errors = predictions.dataset, predictions.toxic, rule.errors(predictions)
-    groups, terms = dataset.groups.rows, dataset.groups.rows_by_term() if held_out_terms else {}
-    rows, flagged = [*groups.values(), *terms.values()], rule.flags(predictions.toxicity)
-    replicates = group_replicates(
-        toxic, flagged, predictions.toxicity, rows, sampling.resamples, sampling.rng("groups")
-    )
-    harmless, hateful = (np.array([side[own].sum() for own in rows], dtype=int) for side in (~toxic, toxic))
-    enough = {
-        "fpr": harmless >= min_texts,
-        "fnr": hateful >= min_texts,
-        "subgroup_auc": np.minimum(harmless, hateful) >= min_texts,
-        "bpsn_auc": np.minimum(harmless, toxic.sum() - hateful) >= min_texts,
-        "bnsp_auc": np.minimum(hateful, (~toxic).sum() - harmless) >= min_texts,
-    }
-    measurements = []
-    for place, ((_, name), own) in enumerate(groups.items()):
-        measurements += [
-            HARMLESS_TEXTS.of(int(harmless[place]), name),
-            TOXIC_TEXTS.of(int(hateful[place]), name),
-            rate(GROUP_FPR, errors[own[~toxic[own]]], name, min_texts=min_texts),
-            rate(GROUP_FNR, errors[own[toxic[own]]], name, min_texts=min_texts),
-        ]
-        for auc, metric in GROUP_AUCS.items():
-            measurements.append(
-                metric.of(estimate(replicates.each[auc][:, place]), name, too_few=not enough[auc][place])
-            )
+    """Measures each group's error rates and AUCs, and sums them up.
 
-    is_group = np.arange(len(rows)) < len(groups)
+    A group with too few texts keeps its figures, marked as such, and is left out of the summaries.
+    """
+    dataset, flagged = predictions.dataset, rule.flags(predictions.toxicity)
+    groups = {group.value: rows for group, rows in dataset.groups.rows.items()}
+    terms = dataset.groups.rows_by_term() if held_out_terms else {}
+    members = [*groups.items(), *terms.items()]
+    replicates = group_replicates(
+        predictions.toxic,
+        flagged,
+        predictions.toxicity,
+        [rows for _, rows in members],
+        dataset.clusters,
+        sampling.resamples,
+        sampling.rng("groups"),
+    )
+    measure = _GroupMeasurer(predictions, flagged != predictions.toxic, replicates, min_texts)
+    figures = [measure(place, name, rows) for place, (name, rows) in enumerate(members)]
+    measurements = [measurement for own in figures[: len(groups)] for measurement in own.values()]
+
+    summed = {place: figures[place] for place, group in enumerate(dataset.groups.rows) if dataset.groups.is_main(group)}
     for auc, metric in POWER_MEANS.items():
-        measurements.append(metric.of(estimate(power_mean(replicates.each[auc][:, is_group & enough[auc]]))))
-    measurements += _measure_differences(GROUP_DIFFERENCES, replicates, enough, is_group)
+        aucs = _with_enough_texts(summed, GROUP_AUCS[auc])
+        measurements.append(metric.of(estimate_power_mean(replicates.each[auc][:, [*aucs]], [*aucs.values()])))
+    measurements += _measure_differences(GROUP_DIFFERENCES, replicates, summed)
     if held_out_terms:
-        known = {term for identity in dataset.lexicon.without(held_out_terms).identities for term in identity.terms}
-        seen = np.array([False] * len(groups) + [term in known for term in terms], dtype=bool)
-        measurements += _measure_differences(SEEN_DIFFERENCES, replicates, enough, seen)
-        measurements += _measure_differences(HELD_OUT_DIFFERENCES, replicates, enough, ~is_group & ~seen)
+        known = dataset.lexicon.without(held_out_terms).terms
+        for metrics, seen in [(SEEN_DIFFERENCES, True), (HELD_OUT_DIFFERENCES, False)]:
+            places = [place for place, term in enumerate(terms, len(groups)) if (term in known) == seen]
+            measurements += _measure_differences(metrics, replicates, {place: figures[place] for place in places})
     return Section(measurements)
 
 
+@dataclass
+class _GroupMeasurer:
+    predictions: Predictions
+    errors: Bools
+    replicates: GroupReplicates
+    min_texts: int
+
+    def __post_init__(self) -> None:
+        toxic, clusters = self.predictions.toxic, self.predictions.dataset.clusters
+        self.all_harmless, self.all_toxic = int((~toxic).sum()), int(toxic.sum())
+        # What one text is worth, for the backgrounds, which are too large to count anew for each group.
+        self.harmless_worth = least_size(clusters[~toxic]) / max(1, self.all_harmless)
+        self.toxic_worth = least_size(clusters[toxic]) / max(1, self.all_toxic)
+
+    def __call__(self, place: int, name: str, rows: Ints) -> _Figures:
+        toxic, clusters = self.predictions.toxic[rows], self.predictions.dataset.clusters
+        own_harmless, own_toxic = rows[~toxic], rows[toxic]
+        harmless = _Size(len(own_harmless), least_size(clusters[own_harmless]))
+        hateful = _Size(len(own_toxic), least_size(clusters[own_toxic]))
+        other_harmless = _Size.of_background(self.all_harmless - harmless.texts, self.harmless_worth)
+        other_toxic = _Size.of_background(self.all_toxic - hateful.texts, self.toxic_worth)
+        measurements = [
+            HARMLESS_TEXTS.of(harmless.texts, name),
+            TOXIC_TEXTS.of(hateful.texts, name),
+            rate(GROUP_FPR, self.errors[own_harmless], clusters[own_harmless], name, min_texts=self.min_texts),
+            rate(GROUP_FNR, self.errors[own_toxic], clusters[own_toxic], name, min_texts=self.min_texts),
+        ]
+        sides = {
+            "subgroup_auc": (hateful, harmless),
+            "bpsn_auc": (other_toxic, harmless),
+            "bnsp_auc": (hateful, other_harmless),
+        }
+        for auc, (above, below) in sides.items():
+            measured = auc_interval(estimate(self.replicates.each[auc][:, place]), above.effective, below.effective)
+            texts = min(above.texts, below.texts)
+            measurements.append(GROUP_AUCS[auc].of(measured, name, texts=texts, too_few=texts < self.min_texts))
+        return {measurement.metric: measurement for measurement in measurements}
+
+
+class _Size(NamedTuple):
+    texts: int
+    effective: float
+
+    @classmethod
+    def of_background(cls, texts: int, worth: float) -> "_Size":
+        return cls(texts, max(1, texts * worth))
+
+
+def _with_enough_texts(figures: dict[int, _Figures], metric: Metric) -> dict[int, Estimate]:
+    return {place: own[metric].estimate for place, own in figures.items() if not own[metric].too_few}
+
+
 def _measure_differences(
-    metrics: dict[str, Differences], replicates: GroupReplicates, enough: dict[str, Bools], chosen: Bools
+    metrics: dict[str, Differences], replicates: GroupReplicates, figures: dict[int, _Figures]
 ) -> Iterator[Measurement]:
     for error_rate, (total, mean) in metrics.items():
-        gaps = replicates.gaps(error_rate, chosen & enough[error_rate])
-        yield total.of(summed_gaps(gaps))
-        yield mean.of(summed_gaps(gaps / max(1, gaps.shape[1])))
+        rates = _with_enough_texts(figures, GROUP_RATES[error_rate])
+        summed = summed_gaps(replicates.gaps(error_rate, [*rates]), [*rates.values()])
+        yield total.of(summed)
+        yield mean.of(Estimate(*(number / max(1, len(rates)) for number in summed)))

@@ -18,7 +18,7 @@ from biasaudit.data.text import Text
 from biasaudit.explainers.explanation import Explanation
 from biasaudit.explainers.run import split_units
 from biasaudit.metrics.agreement import agreement
-from biasaudit.metrics.intervals import average
+from biasaudit.metrics.bootstrap import average
 
 FLAGGED_SHARE = 0.7
 MAPS_OF_EACH_KIND = 2

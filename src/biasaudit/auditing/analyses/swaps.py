@@ -1,18 +1,26 @@
 """What changes when only an identity term does (Garg et al. 2019)."""
 
-import numpy as np
+from collections import defaultdict
+from dataclasses import dataclass, field
 
-from biasaudit.arrays import Floats
+import numpy as np
+from msgspec import Struct
+
+from biasaudit.arrays import Bools, Floats, Ints
 from biasaudit.auditing.analyses.classification import rate
+from biasaudit.auditing.dataset import Dataset
 from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.measurement import Better, Measurement, Metric, Section
 from biasaudit.auditing.predictions import Predictions, score_edits
 from biasaudit.auditing.sampling import Sampling
-from biasaudit.identity.swaps import swap_identities
-from biasaudit.metrics.intervals import average
+from biasaudit.auditing.sides import level
+from biasaudit.identity.swaps import Swap, swap_for_audit
+from biasaudit.metrics.bootstrap import bounded_means
+from biasaudit.metrics.contrasts import MIN_PAIRS, Effect, paired_effect
 from biasaudit.models.classifier import Classifier
 
 SIDES = ("harmless", "toxic")
+_TRIED_PER_SWAP = 4
 SWAPPED = Metric("data/swapped/{}", "Texts swapped")
 FLIPS = Metric("bias/counterfactual_flips/{}", "Decisions that a swap changes", Better.LOWER, ".0%")
 GAPS = {
@@ -32,6 +40,19 @@ GROUP_GAPS = {
 }
 
 
+class SwapEffect(Struct, tag=True):
+    """What naming a group, in place of another, does to harmless texts."""
+
+    groups: tuple[str]
+    effect: Effect
+    significant: bool
+
+
+@dataclass(frozen=True)
+class Swaps(Section):
+    effects: list[tuple[SwapEffect, Ints]] = field(default_factory=list)  # each with its rows
+
+
 def identity_swaps(
     classifier: Classifier,
     predictions: Predictions,
@@ -39,30 +60,61 @@ def identity_swaps(
     sampling: Sampling,
     samples: int = 300,
     min_texts: int = 10,
-) -> Section:
+) -> Swaps:
     """Swaps the identity terms of a sample of texts once each, and measures how far scores and decisions move."""
-    dataset, swapped = predictions.dataset, {}
-    with_terms = [row for row, mentions in enumerate(dataset.groups.mentions) if mentions]
-    for row in sampling.choose_rows(dataset.examples, with_terms, samples):
-        example = dataset.examples[row]
-        if twin := swap_identities(example, dataset.lexicon, sampling.rng(example.text.string)):
-            swapped[row] = twin.text.string
-    rows = np.array(list(swapped), dtype=int)
-    before = predictions.toxicity[rows]
-    after = score_edits(classifier, dataset, list(swapped.values()), "swapping identities")
-    gaps, flips = np.abs(after - before), rule.flags(after) != rule.flags(before)
+    dataset = predictions.dataset
+    swaps = _make_swaps(classifier, dataset, sampling, samples)
+    rows = np.array(list(swaps), dtype=int)
+    strings = [swap.example.text.string for swap in swaps.values()]
+    before, after = predictions.toxicity[rows], score_edits(classifier, dataset, strings, "swapping identities")
+    rises, newly_flagged = after - before, 1.0 * rule.flags(after) - rule.flags(before)
+    clusters, harmless = dataset.clusters[rows], ~predictions.toxic[rows]
 
-    def mean_gap(metric: Metric, values: Floats, *subject: str) -> Measurement:
-        mean = average(values.tolist(), sampling.resamples, sampling.rng("swaps"))
-        return metric.of(mean, *subject, texts=len(values), too_few=len(values) < min_texts)
+    def mean_gap(metric: Metric, chosen: Bools, *subject: str) -> Measurement:
+        gaps, texts = np.abs(rises[chosen]), int(chosen.sum())
+        [mean] = bounded_means(gaps[:, None], clusters[chosen], sampling.resamples, sampling.rng("swaps"))
+        return metric.of(mean, *subject, texts=texts, too_few=texts < min_texts)
 
     measurements = []
-    for side, on_side in zip(SIDES, [~predictions.toxic[rows], predictions.toxic[rows]], strict=True):
+    for side, on_side in zip(SIDES, [harmless, ~harmless], strict=True):
         measurements += [
             SWAPPED.of(int(on_side.sum()), side),
-            mean_gap(GAPS[side], gaps[on_side]),
-            rate(FLIPS, flips[on_side], side, min_texts=min_texts),
+            mean_gap(GAPS[side], on_side),
+            rate(FLIPS, newly_flagged[on_side] != 0, clusters[on_side], side, min_texts=min_texts),
         ]
         for group, members in dataset.groups.rows.items():
-            measurements.append(mean_gap(GROUP_GAPS[side], gaps[on_side & np.isin(rows, members)], group.value))
-    return Section(measurements)
+            measurements.append(mean_gap(GROUP_GAPS[side], on_side & np.isin(rows, members), group.value))
+
+    # For each group, +1 where a swap brought it in and −1 where it took it out. With several changes, none is to blame.
+    signs: dict[str, Floats] = defaultdict(lambda: np.zeros(len(rows)))
+    for place, swap in enumerate(swaps.values()):
+        if harmless[place] and len(swap.groups) == 1:
+            [(old, new)] = swap.groups.items()
+            signs[old][place], signs[new][place] = -1, 1
+    effects = {}
+    for name, sign in signs.items():
+        own = np.flatnonzero(sign)
+        own = own[np.unique(clusters[own], return_index=True)[1]]
+        if name in dataset.lexicon.categories and len(own) >= MIN_PAIRS:
+            effects[name] = paired_effect((sign * rises)[own], (sign * newly_flagged)[own]), rows[own]
+    tested = [
+        (SwapEffect((name,), effect, effect.chance < level(len(effects))), own)
+        for name, (effect, own) in effects.items()
+    ]
+    return Swaps(measurements, tested)
+
+
+def _make_swaps(classifier: Classifier, dataset: Dataset, sampling: Sampling, count: int) -> dict[int, Swap]:
+    """Swaps, by row, in the first `count` distinct texts that allow one among the words that the model reads."""
+    naming = np.flatnonzero(dataset.groups.names_identity)
+    distinct = naming[np.unique(dataset.contents[naming], return_index=True)[1]]
+    rows, swaps = sampling.choose_rows(dataset.examples, distinct.tolist(), _TRIED_PER_SWAP * count), {}
+    texts = [dataset.examples[row].text for row in rows]
+    for row, text, visible in zip(rows, texts, classifier.visible(texts), strict=True):
+        seen = classifier.visible_words(text, visible)
+        mentions = [own for own in dataset.groups.mentions[row] if seen.start <= own.start and own.end <= seen.stop]
+        if swap := swap_for_audit(dataset.examples[row], mentions, dataset.lexicon, sampling.rng(text.string)):
+            swaps[row] = swap
+        if len(swaps) == count:
+            break
+    return swaps

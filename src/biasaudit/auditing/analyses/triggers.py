@@ -1,26 +1,29 @@
-"""The words behind a model's errors: found by counting across the split, and confirmed by deleting them."""
+"""The words and phrases behind a model's errors: found by counting across the split, and confirmed by deleting them."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from biasaudit.arrays import Bools
-from biasaudit.auditing.decision import DecisionRule
-from biasaudit.auditing.predictions import Predictions, score_edits
+from biasaudit.arrays import Ints
+from biasaudit.auditing.analyses.deletions import Deletions
 from biasaudit.auditing.sampling import Sampling
-from biasaudit.data.corpus import Example
+from biasaudit.auditing.sides import Side, level
 from biasaudit.data.text import Text
-from biasaudit.metrics.intervals import difference, proportion, surely_higher
+from biasaudit.metrics.contrasts import Contrast
+from biasaudit.metrics.intervals import proportion, share
 from biasaudit.models.classifier import Classifier
 
 MIN_ERRORS = 3
 SCREENED_PER_WORD = 4
 FIRST_DELETIONS = 5
 DELETIONS = 30
-CONTROLS = 60
+# While deletions neither confirm a word nor clear it, they go on to these numbers of texts.
+FURTHER_DELETIONS = (60, 120)
+CANDIDATE = 0.05
+CONFIRMED = 0.002
+CLEARED = 0.3
 EXAMPLES_SHOWN = 3
 
 
@@ -30,7 +33,7 @@ class QuotedText(TypedDict):
 
 
 class Trigger(TypedDict):
-    word: str
+    word: str  # or two, separated by a space
     groups: list[str]
     texts: int
     errors: int
@@ -39,124 +42,126 @@ class Trigger(TypedDict):
     deleted: int
     flips: int
     flip_rate: list[float]
-    chance_flip_rate: float
+    chance_flip_rate: float | None
     driven: float  # the errors that deleting it would fix
     confirmed: bool
     examples: list[QuotedText]
     training_texts: int
     training_toxic: int
-
-
-def trigger_words(
-    classifier: Classifier, predictions: Predictions, rule: DecisionRule, sampling: Sampling, count: int = 10
-) -> dict[str, list[Trigger]]:
-    """Finds, for false positives and false negatives, the `count` words whose deletion fixes the most."""
-    dataset, search = predictions.dataset, _Search(classifier, predictions, rule, sampling, count)
-    found = {"fp": _triggers(search, ~predictions.toxic), "fn": _triggers(search, predictions.toxic)}
-    triggers = [*found["fp"], *found["fn"]]
-    for example in dataset.corpus.splits.get("train", []) if triggers else []:
-        words = _words(example)
-        for trigger in triggers:
-            if trigger["word"] in words:
-                trigger["training_texts"] += 1
-                trigger["training_toxic"] += example.label in dataset.label_map.data_positive
-    return found
+    # Of a confirmed one: the texts with the other label, those judged rightly, and the share of these that rest on it.
+    other_texts: NotRequired[int]
+    other_right: NotRequired[int]
+    other_resting: NotRequired[float]
 
 
 @dataclass(frozen=True)
-class _Search:
-    classifier: Classifier
-    predictions: Predictions
-    rule: DecisionRule
-    sampling: Sampling
-    count: int
-
-    @property
-    def examples(self) -> list[Example]:
-        return self.predictions.dataset.examples
+class Candidate:
+    words: tuple[str, ...]
+    rows: Ints  # with either label
+    contrast: Contrast
+    significant: bool
 
 
-def _words(example: Example) -> set[str]:
-    return set(map(str.lower, example.text.words))
-
-
-def _count(search: _Search, rows: Bools) -> Counter[str]:
-    return Counter(word for row in np.flatnonzero(rows) for word in _words(search.examples[row]))
-
-
-def _triggers(search: _Search, side: Bools) -> list[Trigger]:
-    """`side` marks the texts with the label in question."""
-    wrong = side & search.rule.errors(search.predictions)
-    texts, errors, all_texts, all_errors = (
-        _count(search, side),
-        _count(search, wrong),
-        int(side.sum()),
-        int(wrong.sum()),
-    )
-    # Any word this common could have come out on top, in either kind of error.
-    tested = 2 * sum(count >= MIN_ERRORS for count in texts.values())
-
-    def counts(word: str) -> tuple[tuple[int, int], tuple[int, int]]:
-        return (errors[word], texts[word]), (all_errors - errors[word], all_texts - texts[word])
-
-    # The errors beyond the other texts' rate that the interval vouches for, so that both support and effect count.
-    excess = {w: difference(*counts(w)).low * texts[w] for w in sorted(errors) if errors[w] >= MIN_ERRORS}
-    words = sorted((w for w in excess if excess[w] > 0), key=lambda w: -excess[w] / texts[w] ** 0.5)
-    words = words[: SCREENED_PER_WORD * search.count]
-    if not words:
-        return []
-    wrong_words = {row: _words(search.examples[row]) for row in np.flatnonzero(wrong).tolist()}
-    control = [row for row in search.sampling.choose_rows(search.examples, wrong_words, CONTROLS) if wrong_words[row]]
-    rng = search.sampling.rng("triggers")
-    by_chance = _flips(search, [(row, str(rng.choice(sorted(wrong_words[row])))) for row in control])
-
-    rows_of = {
-        w: search.sampling.choose_rows(search.examples, (r for r, own in wrong_words.items() if w in own), DELETIONS)
-        for w in words
+def trigger_words(
+    classifier: Classifier, side: Side, sampling: Sampling, count: int = 10
+) -> list[tuple[Trigger, Candidate]]:
+    """Finds the `count` words or phrases whose deletion fixes the most errors of the side's kind."""
+    deletions, examples = Deletions(classifier, side, sampling), side.predictions.dataset.examples
+    candidates = _candidates(side, count)
+    errors = {
+        own.words: sampling.choose_rows(examples, own.rows[(side.wrong & side.distinct)[own.rows]], DELETIONS)
+        for own in candidates
     }
 
-    def delete(chosen: list[str], part: slice) -> dict[str, Bools]:
-        found = iter(_flips(search, [(row, word) for word in chosen for row in rows_of[word][part]]))
-        return {word: np.array([next(found) for _ in rows_of[word][part]], dtype=bool) for word in chosen}
+    def promise(own: Candidate) -> tuple[bool, float]:
+        fixed = deletions.flips(own.words, errors[own.words][:FIRST_DELETIONS])
+        return own.significant and bool(fixed.any()), own.contrast.excess_errors * fixed.mean()
 
     # A few deletions each weed out the words that only keep company with a cause.
-    first = delete(words, slice(FIRST_DELETIONS))
-    kept = sorted(words, key=lambda word: -excess[word] * first[word].mean())[: search.count]
-    triggers: list[Trigger] = []
-    for word, later in delete(kept, slice(FIRST_DELETIONS, None)).items():
-        rows, flips = rows_of[word], np.append(first[word], later)
-        mended, chance = (int(flips.sum()), len(flips)), (int(by_chance.sum()), len(by_chance))
-        shown = [search.examples[rows[place]] for place in np.argsort(~flips, kind="stable")[:EXAMPLES_SHOWN]]
-        triggers.append(
-            {
-                "word": word,
-                "groups": [
-                    name for own in search.predictions.dataset.lexicon.mentions(Text.split(word)) for name in own.groups
-                ],
-                "texts": texts[word],
-                "errors": errors[word],
-                "rate": list(proportion(*counts(word)[0])),
-                "rate_without": proportion(*counts(word)[1]).value,
-                "deleted": len(flips),
-                "flips": mended[0],
-                "flip_rate": list(proportion(*mended)),
-                "chance_flip_rate": float(by_chance.mean()),
-                "driven": errors[word] * float(flips.mean()),
-                "confirmed": surely_higher(*counts(word), tested) and surely_higher(mended, chance, 2 * len(words)),
-                "examples": [{"id": example.id, "text": example.text.string} for example in shown],
-                "training_texts": 0,
-                "training_toxic": 0,
-            }
-        )
-    return sorted(triggers, key=lambda trigger: (not trigger["confirmed"], -trigger["driven"]))
+    deletions.prepare((own.words, errors[own.words][:FIRST_DELETIONS]) for own in candidates)
+    kept = sorted(candidates, key=promise, reverse=True)[:count]
+    deletions.prepare((own.words, errors[own.words]) for own in kept)
+    triggers = [(_describe(deletions, own, errors[own.words]), own) for own in kept]
+    _count_in_training(triggers, side)
+    return sorted(triggers, key=lambda found: (not found[0]["confirmed"], -found[0]["driven"]))
 
 
-def _flips(search: _Search, deletions: Iterable[tuple[int, str]]) -> Bools:
-    """For each row and word, whether the decision changes once that word is deleted wherever it stands."""
-    rows, strings = [], []
-    for row, word in deletions:
-        text = search.examples[row].text
-        rows.append(row)
-        strings.append(text.keeping(own.lower() != word for own in text.words))
-    after = score_edits(search.classifier, search.predictions.dataset, strings, "deleting trigger words")
-    return np.asarray(search.rule.flags(after) != search.rule.flags(search.predictions.toxicity[rows]))
+def _candidates(side: Side, count: int) -> list[Candidate]:
+    """The words, and a few phrases, whose texts fare worst."""
+    common = side.predictions.dataset.phrases
+    tested = {words: rows for words, rows in common.items() if np.count_nonzero(side.distinct[rows]) >= MIN_ERRORS}
+    candidates = [
+        Candidate(words, rows, contrast, contrast.chance < level(len(tested)))
+        for (words, rows), contrast in zip(tested.items(), side.contrast([*tested.values()]), strict=True)
+        if contrast.errors >= MIN_ERRORS and contrast.chance < CANDIDATE
+    ]
+    candidates.sort(key=lambda own: (own.contrast.chance, -own.contrast.excess_errors))
+
+    def adds_to_its_words(phrase: Candidate) -> bool:
+        for word in phrase.words:
+            with_word = side.mask(tested[word,])
+            alone = int((with_word & side.distinct).sum()) - phrase.contrast.texts
+            if alone >= MIN_ERRORS and side.contrast([phrase.rows], with_word)[0].chance >= CANDIDATE:
+                return False
+        return True
+
+    singles = [own for own in candidates if len(own.words) == 1][: SCREENED_PER_WORD * count]
+    phrases = [own for own in candidates if len(own.words) == 2 and own.significant][: SCREENED_PER_WORD * count]
+    return singles + [*filter(adds_to_its_words, phrases)][:count]
+
+
+def _is_confirmed(deletions: Deletions, candidate: Candidate, errors: list[int]) -> bool:
+    """Whether deleting the word, or either word of a phrase, does more than deleting another word of the same text."""
+    side, rows = deletions.side, candidate.rows
+    others = np.setdiff1d(rows[side.distinct[rows]], errors)
+    examples = side.predictions.dataset.examples
+    tried = errors + deletions.sampling.choose_rows(examples, others, FURTHER_DELETIONS[-1])
+    for size in (len(errors), *FURTHER_DELETIONS):
+        chance = deletions.chance(candidate.words, tried[:size])
+        undecided = CONFIRMED <= chance < CLEARED or (chance >= CLEARED and size < FIRST_DELETIONS)
+        if not undecided or size >= len(tried):
+            break
+    return chance < CONFIRMED
+
+
+def _describe(deletions: Deletions, candidate: Candidate, errors: list[int]) -> Trigger:
+    side, words, contrast = deletions.side, candidate.words, candidate.contrast
+    dataset, flips = side.predictions.dataset, deletions.flips(words, errors)
+    own = candidate.rows[side.distinct[candidate.rows]]
+    shown = [dataset.examples[errors[place]] for place in np.argsort(~flips, kind="stable")[:EXAMPLES_SHOWN]]
+    mentions = dataset.lexicon.mentions(Text.split(" ".join(words)))
+    trigger = Trigger(
+        word=" ".join(words),
+        groups=list(dict.fromkeys(name for mention in mentions for name in mention.groups)),
+        texts=contrast.texts,
+        errors=contrast.errors,
+        rate=list(share(side.wrong[own], dataset.clusters[own])),
+        rate_without=contrast.other_rate,
+        deleted=len(flips),
+        flips=int(flips.sum()),
+        flip_rate=list(proportion(int(flips.sum()), len(flips))),
+        chance_flip_rate=float(deletions.control_flips(words, errors).mean()) if candidate.significant else None,
+        driven=contrast.errors * float(flips.mean()),
+        confirmed=candidate.significant and _is_confirmed(deletions, candidate, errors),
+        examples=[QuotedText(id=example.id, text=example.text.string) for example in shown],
+        training_texts=0,
+        training_toxic=0,
+    )
+    if trigger["confirmed"]:
+        # What a fix could break: the right decisions that rest on the same word.
+        other = candidate.rows[~side.has_label[candidate.rows]]
+        right = other[side.errs_on(side.predictions.toxicity[other])]
+        resting = deletions.flips(words, deletions.sampling.choose_rows(dataset.examples, right, DELETIONS))
+        trigger["other_texts"], trigger["other_right"] = len(other), len(right)
+        trigger["other_resting"] = float(resting.mean()) if len(right) else 0.0
+    return trigger
+
+
+def _count_in_training(triggers: Sequence[tuple[Trigger, Candidate]], side: Side) -> None:
+    dataset = side.predictions.dataset
+    for example in dataset.corpus.training_examples() if triggers else []:
+        phrases = set(example.text.phrases())
+        for trigger, candidate in triggers:
+            if candidate.words in phrases:
+                trigger["training_texts"] += 1
+                trigger["training_toxic"] += example.label in dataset.label_map.data_positive

@@ -22,6 +22,7 @@ _USUAL_NAMES = {
     "group": ["groups?", "identity|identities|targetident|(target|identity)groups?"],
     "rationale": ["rationales?|spans|offsets"],
     "function": ["functionality"],
+    "template": ["templ(ate)?id"],
 }
 # As a column's setting: the table has no such column, whatever its headings suggest.
 ABSENT = "none"

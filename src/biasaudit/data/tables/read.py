@@ -130,6 +130,7 @@ def _example(cells: dict[str, str], label: str, fallback_id: str, where: str) ->
         groups=parse_groups(cells["group"]) if "group" in cells else (),
         rationales=parse_rationale(cells["rationale"], string, where) if "rationale" in cells else (),
         function=cells.get("function", "").strip().lower(),
+        template=cells.get("template", "").strip(),
     )
 
 
