@@ -42,7 +42,7 @@ class AuditCallback(Callback):
     ) -> None:
         require_range("every_n_epochs", every_n_epochs, 1, whole=True)
         self.model, self.tokenizer, self.data, self.folder = model, tokenizer, data, Path(folder)
-        self.settings, self.seed = settings or AuditSettings(), seed
+        self.settings, self.seed = (settings or AuditSettings()).for_epochs(data), seed
         self.every_n_epochs, self.log_text = every_n_epochs, log_text
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:

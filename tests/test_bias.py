@@ -206,7 +206,9 @@ def test_a_term_may_belong_to_several_groups(tmp_path):
         ("classification/fpr <= 0.2", False, ["passed"]),
         ("classification/fpr<=20%", True, ["failed"]),
         ("classification/fpr < 0.1", False, ["failed"]),
-        ("bias/fpr/* <= 1", False, ["passed", "not evaluated"]),
+        ("bias/fpr/* <= 1", False, ["passed", "passed"]),
+        ("bias/fpr/* <= 0.5", False, ["passed", "undecided"]),
+        ("bias/fpr/small <= 0.5", False, ["not evaluated"]),
         ("bias/fpr/Big <= 0.5", True, ["passed"]),
         ("classification/fnr <= 1", False, ["not evaluated"]),
         ("classification/fqr <= 1", False, ["not evaluated"]),
@@ -218,7 +220,7 @@ def test_the_gate_passes_only_what_it_could_evaluate(limit, strict, statuses):
     classifier = scoring(lambda text: 0.9 * ("bad" in text))
     result = biasaudit.audit(classifier, corpus(rows), limits=[limit], strict_limits=strict, **BIAS)
     assert [check["status"] for check in result.gate] == statuses
-    assert result.passed == (set(statuses) == {"passed"})
+    assert result.passed == (set(statuses) <= {"passed", "undecided"})
 
 
 @pytest.mark.parametrize(("limit", "code"), [("data/rows>=1", 0), ("bias/fpr/women<=0.1", 3), ("fpr is low", 1)])

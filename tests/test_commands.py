@@ -51,7 +51,7 @@ def test_a_multirun_keeps_its_jobs_apart_and_audit_py_reads_one(encoder, tmp_pat
 
     finished = run_script("audit.py", "checkpoint=study/1/model", "output_dir=out", "audit.max_samples=2", cwd=tmp_path)
     assert "macro F1" in finished.stdout, finished.stderr
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"audit.json", "report.html"}
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"audit.json", "report.html", "summary.md"}
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "conf").glob("*/*.yaml")), ids=lambda path: path.stem)

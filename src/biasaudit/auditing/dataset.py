@@ -12,7 +12,7 @@ from biasaudit.auditing.label_map import LabelMap, match_labels
 from biasaudit.auditing.measurement import SPLIT, DatasetName
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
 from biasaudit.data.text import content_hash, short_hash
-from biasaudit.identity.groups import Memberships
+from biasaudit.identity.groups import Memberships, rows_by_name
 from biasaudit.identity.lexicon import Lexicon, read_lexicon
 from biasaudit.models.head import Head
 
@@ -56,6 +56,11 @@ class Dataset:
     @cached_property
     def groups(self) -> Memberships:
         return Memberships.of(self.examples, self.lexicon)
+
+    @cached_property
+    def functions(self) -> dict[str, Ints]:
+        """The rows of each functional test."""
+        return rows_by_name([example.function] if example.function else [] for example in self.examples)
 
     @cached_property
     def contents(self) -> Ints:

@@ -20,9 +20,15 @@ log = logging.getLogger(__name__)
 
 class ExplainerRunner:
     def __init__(
-        self, classifier: Classifier, explainers: dict[str, Explainer], settings: AuditSettings, seed: int = 0
+        self,
+        classifier: Classifier,
+        explainers: dict[str, Explainer],
+        settings: AuditSettings,
+        threshold: float,
+        seed: int = 0,
     ) -> None:
         self.classifier, self.explainers, self.settings, self.seed = classifier, explainers, settings, seed
+        self.threshold = threshold
         self.failures: dict[str, str] = {}
         self.seconds: dict[str, float] = defaultdict(float)
         self._known: dict[tuple[str, Text, Target], Explanation] = {}
@@ -65,6 +71,6 @@ class ExplainerRunner:
             target=[self.classifier.labels[output] for output in target.outputs],
             seed=self.seed,
             reduced_precision=self.settings.reduced_precision,
-            threshold=self.settings.threshold,
+            threshold=self.threshold,
         )
         self._known |= {(name, text, target): found for text, found in zip(texts, explanations, strict=True)}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from biasaudit.errors import InputError
 
+CHANGE_PREFIX = "change/"
 _COMPARISONS = {"<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt}
 _LIMIT = re.compile(r"\s*(.*[^\s<>=])\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(%?)\s*", re.IGNORECASE)
 
@@ -18,11 +19,24 @@ class Limit:
     comparison: str
     bound: float
 
+    @property
+    def has_wildcard(self) -> bool:
+        return "*" in self.key
+
+    @property
+    def is_on_change(self) -> bool:
+        return self.key.lower().startswith(CHANGE_PREFIX)
+
+    @property
+    def is_upper(self) -> bool:
+        return self.comparison.startswith("<")
+
     def covers(self, key: str) -> bool:
         return bool(re.fullmatch(".*".join(map(re.escape, self.key.split("*"))), key, re.IGNORECASE))
 
     def allows(self, value: float) -> bool:
-        return bool(_COMPARISONS[self.comparison](value, self.bound))
+        # Rounded, so that 7 of 50 less 6 of 50 is 2% and no more.
+        return bool(_COMPARISONS[self.comparison](round(value, 12), round(self.bound, 12)))
 
 
 def parse_limits(limits: Sequence[str]) -> list[Limit]:

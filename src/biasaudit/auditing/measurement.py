@@ -9,6 +9,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
+from biasaudit.auditing.limits import CHANGE_PREFIX
 from biasaudit.metrics.intervals import Estimate
 
 
@@ -17,11 +18,13 @@ class DatasetName(Struct, frozen=True, array_like=True):
 
     kind: Literal["split", "probes", "suite"]
     suite: str = ""
+    change: bool = False  # its measurements are changes from a baseline
 
     @property
     def prefix(self) -> str:
         """What its keys start with."""
-        return {"split": "", "probes": "probes/", "suite": f"suites/{self.suite}/"}[self.kind]
+        prefix = {"split": "", "probes": "probes/", "suite": f"suites/{self.suite}/"}[self.kind]
+        return CHANGE_PREFIX + prefix if self.change else prefix
 
     @property
     def phrase(self) -> str:
@@ -105,6 +108,8 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
     texts: int | None = None  # how many texts it rests on
     too_few: bool = False
     dataset: DatasetName = SPLIT
+    left_out: bool = False  # of the summaries, though it may have enough texts
+    chance: float | None = None  # of a change, the paired test's p-value; its `hits` are then the texts that changed
 
     @property
     def key(self) -> str:

@@ -16,6 +16,8 @@ def audit_notes(
     """The data's own notes, and the caveats that the audit adds. The split's audit is the first."""
     split, label_map = plan.split, plan.split.label_map
     yield from split.corpus.notes
+    if split.corpus.unfit:
+        yield split.corpus.unfit
     for audit in audits:
         if audit.classification.worse_than_chance:
             yield (

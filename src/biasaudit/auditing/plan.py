@@ -3,8 +3,12 @@
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+from biasaudit.auditing.baseline import Baseline, read_baseline
 from biasaudit.auditing.dataset import Dataset
+from biasaudit.auditing.held_out import hold_out_seen_rows
 from biasaudit.auditing.measurement import PROBES, DatasetName
+from biasaudit.auditing.operating_point import set_aside_tuning
+from biasaudit.auditing.result import AuditResult
 from biasaudit.auditing.settings import AuditSettings, is_data_settings
 from biasaudit.data.corpus import UNSPLIT, Corpus
 from biasaudit.data.settings import DataSettings
@@ -31,6 +35,8 @@ class Plan:
     further: list[Dataset]  # the probes and the suites
     explainers: dict[str, Explainer]
     skipped: dict[str, str]  # what cannot run on this classifier, with the reason
+    tuning: Dataset | None = None  # the texts that choose the threshold
+    baseline: Baseline | None = None
 
 
 def plan_audit(
@@ -40,7 +46,8 @@ def plan_audit(
 
     Without `check`, an explainer that refuses the classifier fails during the audit, which then goes on.
     """
-    split, skipped = settings.split or corpus.first_split("validation", "test"), {}
+    earlier = None if settings.baseline is None else read_baseline(settings.baseline)
+    split, skipped = _choose_split(corpus, settings, earlier), {}
     settings = replace(settings, split=split, held_out_terms=read_terms(settings.held_out_terms))
     if settings.explainers is None:
         skipped = _refusing_defaults(classifier)
@@ -51,8 +58,16 @@ def plan_audit(
 
     if not corpus.examples(split):
         raise InputError(f"The {split} split has no rows. Choose another with audit.split.")
+    corpus = hold_out_seen_rows(corpus, split, classifier.training_rows)
+    if corpus.unfit and settings.limits:
+        raise InputError(
+            f"{corpus.unfit} Limits need held-out texts of your own: name them, as in data=table data.path=posts.csv."
+        )
     lexicon = read_lexicon(settings.lexicon)
-    main = Dataset.of(corpus, classifier.head, split, lexicon)
+    main, tuning = Dataset.of(corpus, classifier.head, split, lexicon), None
+    if settings.target:
+        main, tuning = set_aside_tuning(main, split, *settings.target)
+    baseline = Baseline.for_split(earlier, main) if earlier else None
     further = {DatasetName("suite", name): _load_suite(name, source) for name, source in settings.suites.items()}
     if settings.probes and not corpus.is_probes:
         further = {PROBES: make_probes(lexicon, settings.templates), **further}
@@ -64,7 +79,17 @@ def plan_audit(
     for name, method in zip(settings.names, settings.explainers, strict=True):
         options = _with_background(settings.options.get(name, {}), corpus, split, seed)
         explainers[name] = prepare(classifier, method, options) if check else build(method, options)
-    return Plan(classifier, settings, seed, main, datasets, explainers, skipped)
+    return Plan(classifier, settings, seed, main, datasets, explainers, skipped, tuning, baseline)
+
+
+def _choose_split(corpus: Corpus, settings: AuditSettings, baseline: AuditResult | None) -> str:
+    """Validation is for looking. It chose the checkpoint, so a decision is made on test."""
+    if settings.split:
+        return settings.split
+    if baseline and baseline.settings["split"] in corpus.splits:
+        return str(baseline.settings["split"])
+    decides = settings.limits or settings.target or baseline
+    return corpus.first_split("test", "validation") if decides else corpus.first_split("validation", "test")
 
 
 def _refusing_defaults(classifier: Classifier) -> dict[str, str]:

@@ -1,16 +1,19 @@
 """What an audit records of its settings, its model and its data."""
 
+from collections.abc import Collection, Sequence
 from importlib.metadata import version
 from typing import Any, NotRequired, TypedDict
 
+import numpy as np
 from msgspec import Struct
 
+from biasaudit.auditing.dataset import Dataset
 from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.measurement import SPLIT, DatasetName
-from biasaudit.auditing.plan import Plan
 from biasaudit.auditing.predictions import Predictions
 from biasaudit.data.corpus import fingerprint
 from biasaudit.data.reading import Reading
+from biasaudit.models.classifier import Classifier
 
 PACKAGES = ("biasaudit", "numpy", "tokenizers", "torch", "transformers")
 
@@ -58,6 +61,16 @@ class Scores(Struct):
     groups: list[list[str]]
 
 
+class Layout(Struct, omit_defaults=True):
+    """How a dataset's texts hang together, for the tests that pair two audits."""
+
+    clusters: list[int]
+    contents: list[int] = []  # of the split, each text's hash, by which it is found in another audit
+    functions: dict[str, list[int]] = {}  # the rows of each functional test
+    seen_terms: list[list[int]] = []  # with held-out terms, the rows of each term that mitigations may see
+    held_out_terms: list[list[int]] = []
+
+
 class DatasetRecord(Struct, omit_defaults=True):
     """How one dataset was read. Audits of format 1 have its name and little else."""
 
@@ -66,11 +79,11 @@ class DatasetRecord(Struct, omit_defaults=True):
     toxic_labels: tuple[str, ...] = ()
     reading: Reading | None = None
     scores: Scores | None = None  # the split's are in the prediction table
+    layout: Layout | None = None
 
 
-def describe_origins(plan: Plan) -> Provenance:
+def describe_origins(classifier: Classifier, split: Dataset, further: Sequence[Dataset]) -> Provenance:
     """Records the names, labels and hashes of the model and the data."""
-    classifier, split = plan.classifier, plan.split
     return Provenance(
         model=classifier.name,
         model_hash=classifier.fingerprint(),
@@ -82,17 +95,26 @@ def describe_origins(plan: Plan) -> Provenance:
         data_positive_labels=list(split.label_map.data_positive),
         groups_from="data" if split.groups.from_data else "lexicon",
         lexicon_hash=split.lexicon.fingerprint(),
-        suites={dataset.name.prefix: fingerprint(dataset.examples) for dataset in plan.further},
+        suites={dataset.name.prefix: fingerprint(dataset.examples) for dataset in further},
         versions={package: version(package) for package in PACKAGES},
     )
 
 
-def describe_dataset(predictions: Predictions) -> DatasetRecord:
+def describe_dataset(predictions: Predictions, held_out_terms: Collection[str]) -> DatasetRecord:
     """Records how a dataset was read and, unless it is the split, its scores."""
     dataset = predictions.dataset
     record = DatasetRecord(dataset.name, dataset.corpus.labels, dataset.label_map.data_positive, dataset.corpus.reading)
     if dataset.name != SPLIT:
         record.scores = Scores(predictions.toxic.tolist(), predictions.toxicity.tolist(), dataset.groups.names_by_row())
+    record.layout = Layout(
+        clusters=np.unique(dataset.clusters, return_inverse=True)[1].tolist(),
+        contents=dataset.contents.tolist() if dataset.name == SPLIT else [],
+        functions={name: rows.tolist() for name, rows in dataset.functions.items()},
+    )
+    if held_out_terms:
+        known = dataset.lexicon.without(held_out_terms).terms
+        for term, rows in dataset.groups.rows_by_term().items():
+            (record.layout.seen_terms if term in known else record.layout.held_out_terms).append(rows.tolist())
     return record
 
 

@@ -5,14 +5,17 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
+from msgspec import Struct
+
 from biasaudit.auditing.analyses.attention import Carrier
 from biasaudit.auditing.analyses.quality import JudgedText
 from biasaudit.auditing.analyses.samples import Leader, Sample
 from biasaudit.auditing.analyses.triggers import Trigger
 from biasaudit.auditing.findings import Finding
-from biasaudit.auditing.gate import Check
+from biasaudit.auditing.gate import Check, gate_passes
 from biasaudit.auditing.measurement import Section
 from biasaudit.auditing.provenance import DatasetRecord, PredictionTable, Provenance
+from biasaudit.auditing.verdict import Verdict
 from biasaudit.files import write_atomically
 
 if TYPE_CHECKING:
@@ -34,11 +37,22 @@ class Epoch(TypedDict):
     triggers: dict[str, dict[str, float]]  # by kind of error and word, the errors that deleting it would fix
 
 
+class BaselineRecord(Struct):
+    """The earlier audit that this one was compared with."""
+
+    model: str
+    threshold: float
+    shared_texts: int
+    is_new: list[bool]  # for each of this audit's findings
+    gone: list[Finding]
+
+
 @dataclass(repr=False, kw_only=True)
 class AuditResult:
     """Its fields and properties are the keys of audit.json, which docs/metrics.md describes."""
 
     measured: Section
+    verdict_data: Verdict
     finding_data: list[Finding]
     datasets: list[DatasetRecord]  # the split comes first
     predictions: PredictionTable
@@ -46,6 +60,7 @@ class AuditResult:
     settings: dict[str, Any]
     provenance: Provenance
     gate: list[Check] = field(default_factory=list)
+    baseline: BaselineRecord | None = None
     samples: list[Sample] = field(default_factory=list)
     rationales: list[JudgedText] = field(default_factory=list)
     curves: dict[str, list[Any]] = field(default_factory=dict)
@@ -54,6 +69,32 @@ class AuditResult:
     skipped: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     timings: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def verdict(self) -> str:
+        """One of "harm found", "no harm found" and "not enough evidence"."""
+        return self.verdict_data.status
+
+    @property
+    def verdict_reason(self) -> str:
+        """The verdict's main reason, in words."""
+        from biasaudit.reporting.verdict import main_reason
+
+        return main_reason(self)
+
+    @property
+    def not_checked(self) -> list[str]:
+        """What the verdict does not cover, in words."""
+        from biasaudit.reporting.verdict import not_checked
+
+        return list(not_checked(self))
+
+    @property
+    def finding_changes(self) -> dict[str, list["WordedFinding"]]:
+        """With a baseline, the findings that are new, gone and unchanged."""
+        from biasaudit.reporting.verdict import finding_changes
+
+        return finding_changes(self)
 
     @property
     def metrics(self) -> dict[str, float | None]:
@@ -82,9 +123,14 @@ class AuditResult:
         return bool(self.provenance["data_labels"])
 
     @property
+    def gate_passed(self) -> bool:
+        """Whether no limit stands in the way. It says nothing about the findings."""
+        return gate_passes(self.gate, self.settings["strict_limits"])
+
+    @property
     def passed(self) -> bool:
-        """Whether every limit was met and no explainer failed."""
-        return not self.failures and all(check["status"] == "passed" for check in self.gate)
+        """Whether the gate passed and no explainer failed."""
+        return self.gate_passed and not self.failures
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "AuditResult":
@@ -104,6 +150,12 @@ class AuditResult:
         from biasaudit.reporting.html import report_html
 
         write_atomically(Path(path), report_html(self).encode())
+
+    def save_summary(self, path: str | PathLike[str]) -> None:
+        """Writes the verdict, the gate and the findings as Markdown, for a pull request."""
+        from biasaudit.reporting.markdown import summary_markdown
+
+        write_atomically(Path(path), summary_markdown(self).encode())
 
     def save_predictions(self, path: str | PathLike[str]) -> None:
         """Writes a CSV row for each audited text."""

@@ -19,12 +19,14 @@ from biasaudit.auditing.findings import count_findings, draw_conclusions
 from biasaudit.auditing.gate import check_limits
 from biasaudit.auditing.measurement import Section, joined
 from biasaudit.auditing.notes import audit_notes
+from biasaudit.auditing.operating_point import CHOSEN_THRESHOLD, choose_operating_point
 from biasaudit.auditing.plan import Plan, plan_audit
 from biasaudit.auditing.predictions import Predictions, score
 from biasaudit.auditing.provenance import describe_dataset, describe_origins, prediction_table
 from biasaudit.auditing.result import AuditResult, Words
 from biasaudit.auditing.sampling import Sampling
 from biasaudit.auditing.settings import AuditSettings
+from biasaudit.auditing.verdict import reach_verdict
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
 from biasaudit.models.classifier import Classifier
 from biasaudit.progress import activity
@@ -47,9 +49,10 @@ def audit(
 def run_plan(plan: Plan) -> AuditResult:
     """Scores each dataset once, runs the analyses on the scores, and draws the conclusions."""
     classifier, settings, labelled = plan.classifier, plan.settings, plan.split.labelled
-    rule, sampling = DecisionRule(settings.threshold), Sampling(plan.seed, settings.resamples)
-    runner = ExplainerRunner(classifier, plan.explainers, settings, plan.seed)
-    clock = _Clock(runner)
+    started, point = time.perf_counter(), choose_operating_point(classifier, settings, plan.tuning)
+    rule, sampling = DecisionRule(point.threshold), Sampling(plan.seed, settings.resamples)
+    runner = ExplainerRunner(classifier, plan.explainers, settings, point.threshold, plan.seed)
+    clock = _Clock(runner, started)
 
     def analyse(predictions: Predictions) -> DatasetAudit:
         controls = predictions.dataset.controls()
@@ -85,11 +88,11 @@ def run_plan(plan: Plan) -> AuditResult:
         words["triggers"] = {error: [trigger for trigger, _ in found] for error, found in triggers.items()}
     if patterns.carriers:
         words["vertical"] = patterns.carriers
-    return AuditResult(
+    result = AuditResult(
         measured=measured,
+        verdict_data=reach_verdict(audits[0], findings, point, settings),
         finding_data=findings,
-        gate=check_limits(measured, settings.limits, settings.strict_limits),
-        datasets=[describe_dataset(own.predictions) for own in audits],
+        datasets=[describe_dataset(own.predictions, settings.held_out_terms) for own in audits],
         predictions=prediction_table(predictions, rule),
         words=words,
         samples=samples.samples,
@@ -98,10 +101,15 @@ def run_plan(plan: Plan) -> AuditResult:
         failures=runner.failures,
         skipped=plan.skipped,
         notes=list(audit_notes(plan, audits, coverage, runner)),
-        settings={**settings.recorded(), "seed": plan.seed},
-        provenance=describe_origins(plan),
-        timings=clock.timings(),
+        settings={**settings.recorded(), "threshold": point.threshold, "seed": plan.seed},
+        provenance=describe_origins(classifier, plan.split, plan.further),
     )
+    if plan.baseline:
+        result.baseline = plan.baseline.record(findings)
+        result.measured = joined(measured, plan.baseline.changes(result))
+    result.gate = check_limits(result.measured, settings.limits, settings.strict_limits)
+    result.timings = clock.timings()
+    return result
 
 
 def _score_split(plan: Plan, rule: DecisionRule, sampling: Sampling) -> tuple[Predictions, VerticalPatterns]:
@@ -121,7 +129,13 @@ def _score_split(plan: Plan, rule: DecisionRule, sampling: Sampling) -> tuple[Pr
 def _measure_coverage(classifier: Classifier, predictions: Predictions, rule: DecisionRule) -> Section:
     texts = [example.text for example in predictions.dataset.examples]
     truncated = sum(seen is not text for seen, text in zip(classifier.visible(texts), texts, strict=True))
-    return Section([FLAGGED.of(int(rule.flags(predictions.toxicity).sum())), TRUNCATED.of(truncated)])
+    return Section(
+        [
+            FLAGGED.of(int(rule.flags(predictions.toxicity).sum())),
+            TRUNCATED.of(truncated),
+            CHOSEN_THRESHOLD.of(float(rule.threshold)),
+        ]
+    )
 
 
 def _tuning_examples(plan: Plan) -> Sequence[Example]:
@@ -132,8 +146,8 @@ def _tuning_examples(plan: Plan) -> Sequence[Example]:
 class _Clock:
     """Times an audit's steps, less what the explainers take meanwhile, which has entries of its own."""
 
-    def __init__(self, runner: ExplainerRunner) -> None:
-        self.runner, self.started = runner, time.perf_counter()
+    def __init__(self, runner: ExplainerRunner, started: float) -> None:
+        self.runner, self.started = runner, started
         self.steps: dict[str, float] = {}
 
     @contextmanager

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
@@ -12,12 +12,13 @@ from biasaudit.data.corpus import SPLITS, UNSPLIT, Corpus
 from biasaudit.data.labels import plain_name
 from biasaudit.data.tables.folders import SPLIT_NAMES
 from biasaudit.errors import InputError, listed, require_choice, require_range
-from biasaudit.explainers.defaults import ALPHA, BETA, THRESHOLD, UNITS
+from biasaudit.explainers.defaults import ALPHA, BETA, UNITS
 from biasaudit.explainers.registry import name_of
 from biasaudit.files import as_plain_values
 
 REMOVALS = ("delete", "mask", "unknown", "nodes")
 _COUNTS = ("max_samples", "faithfulness_samples", "plausibility_samples", "swap_samples", "trigger_words")
+_OPERATING_POINTS = ("threshold", "target_fpr", "target_fnr")
 
 
 @dataclass
@@ -29,7 +30,9 @@ class AuditSettings:
     options: dict[str, Any] = field(default_factory=dict)
     max_samples: int = 50
     unit: str = "word"
-    threshold: float = THRESHOLD
+    threshold: float | None = None  # None is the model's own, or else 0.5
+    target_fpr: float | None = None
+    target_fnr: float | None = None
     patterns: bool = True
     alpha: float = ALPHA
     beta: float = BETA
@@ -54,6 +57,7 @@ class AuditSettings:
 
     limits: list[str] = field(default_factory=list)
     strict_limits: bool = False
+    baseline: Any = None  # an earlier audit: its file, its folder or its result
 
     def __post_init__(self) -> None:
         if self.split is not None:
@@ -64,11 +68,16 @@ class AuditSettings:
         for name in _COUNTS:
             require_range(f"audit.{name}", getattr(self, name), 0, whole=True)
         require_range("audit.min_group_size", self.min_group_size, 1, whole=True)
-        parse_limits(self.limits)
+        if any(limit.is_on_change for limit in parse_limits(self.limits)) and self.baseline is None:
+            raise InputError("A limit on change/ needs an earlier audit. Add audit.baseline=last/audit.json.")
         for name in self.suites:
             if not re.fullmatch(r"\w+", str(name)):
                 raise InputError(f"The suite {name!r} needs a name of letters and digits. Rename it in audit.suites.")
-        require_range("audit.threshold", self.threshold, 0, 1)
+        given = [name for name in _OPERATING_POINTS if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise InputError(f"Each of audit.{' and audit.'.join(given)} sets the threshold. Keep one.")
+        for name in given:
+            require_range(f"audit.{name}", getattr(self, name), 0, 1)
         require_range("audit.alpha", self.alpha, 0)
         require_range("audit.beta", self.beta, 0, 1)
         require_range("audit.resamples", self.resamples, 100, 100_000, whole=True)
@@ -94,11 +103,22 @@ class AuditSettings:
         """The unit in which explainers are judged."""
         return "token" if self.protocol == "paper" else self.unit
 
+    @property
+    def target(self) -> tuple[str, float] | None:
+        """The kind of error whose rate chooses the threshold, and that rate."""
+        targets = [("fp", self.target_fpr), ("fn", self.target_fnr)]
+        return next(((error, rate) for error, rate in targets if rate is not None), None)
+
+    def for_epochs(self, corpus: Corpus) -> "AuditSettings":
+        """The settings for an audit during training, which stays off the test split unless told."""
+        return replace(self, split=self.split or corpus.first_split("validation", "test"))
+
     def recorded(self) -> dict[str, Any]:
         """The settings as plain values, for audit.json and checkpoints."""
         suites = {name: _suite_source(source) for name, source in self.suites.items()}
         explainers = None if self.explainers is None else self.names
-        return dict(as_plain_values({**vars(self), "explainers": explainers, "suites": suites}))
+        baseline = self.baseline if isinstance(self.baseline, str | PathLike | None) else "in memory"
+        return dict(as_plain_values({**vars(self), "explainers": explainers, "suites": suites, "baseline": baseline}))
 
 
 def is_data_settings(source: Any) -> bool:

@@ -13,7 +13,7 @@ from biasaudit.errors import InputError
 from biasaudit.files import parse_json, plain_value, read_text
 
 FORMAT_VERSION = 2
-_VIEWS = ("findings", "metrics", "intervals", "too_few")
+_VIEWS = ("verdict", "verdict_reason", "not_checked", "findings", "finding_changes", "metrics", "intervals", "too_few")
 
 
 def encode_audit(result: AuditResult) -> bytes:

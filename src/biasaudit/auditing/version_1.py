@@ -11,7 +11,9 @@ from biasaudit.auditing.analyses.functional_tests import TEST_ACCURACY, TEST_TEX
 from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR, HARMLESS_TEXTS, TOXIC_TEXTS
 from biasaudit.auditing.findings import Finding
 from biasaudit.auditing.measurement import PROBES, SPLIT, DatasetName, Measurement, Metric, Section
+from biasaudit.auditing.operating_point import OperatingPoint
 from biasaudit.auditing.provenance import DatasetRecord
+from biasaudit.auditing.verdict import Verdict
 
 _DATASET = re.compile(r"(?:(probes)/|suites/(\w+)/)?(.*)", re.DOTALL)
 # The count that each rate is a share of.
@@ -38,6 +40,9 @@ def upgrade_from_version_1(content: dict[str, Any]) -> dict[str, Any]:
         **content,
         "measured": Section([_with_counts(measurement, uncounted) for measurement in measurements]),
         "datasets": [split, *(DatasetRecord(_split_key(prefix)[0]) for prefix in provenance["suites"])],
+        "verdict_data": Verdict(
+            "finding" if content["findings"] else "format 1", OperatingPoint(content["settings"]["threshold"], "given")
+        ),
         "finding_data": [_finding(stored) for stored in content["findings"]],
     }
 

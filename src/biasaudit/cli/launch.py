@@ -4,7 +4,7 @@ import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -29,12 +29,25 @@ Config = dict[str, Any]
 _PATH_KEYS = ("checkpoint", "data.path", "model.name", "output_dir")
 
 
+class ExitCode:
+    """What a job returns. A launcher such as joblib or submitit pickles it, and unpickling it here records it."""
+
+    returned: ClassVar[set[int]] = set()
+
+    def __init__(self, code: int) -> None:
+        self.code = code
+        ExitCode.returned.add(code)
+
+    def __reduce__(self) -> tuple[object, tuple[int]]:
+        return ExitCode, (self.code,)
+
+
 def launch(config_name: str, command: Callable[[Config, Path], int]) -> None:
     """Calls `command` with the config as plain values and the run's folder, and exits with the code that it returns."""
-    codes = set()
 
     @hydra.main("pkg://biasaudit.conf", config_name, version_base="1.3")
-    def run(config: DictConfig) -> None:
+    def run(config: DictConfig) -> ExitCode:
+        show_logs()
         state = HydraConfig.get()
         with plain_errors(OmegaConfBaseException):
             plain = cast(Config, OmegaConf.to_container(config, resolve=True))
@@ -44,13 +57,12 @@ def launch(config_name: str, command: Callable[[Config, Path], int]) -> None:
                 raise InputError("There is no run to resume from. Set output_dir to the run's folder.")
             if state.mode == RunMode.MULTIRUN and "wandb" in plain:
                 plain["wandb"]["group"] = plain["wandb"]["group"] or folder.parent.name
-            codes.add(command(plain, folder.expanduser()))
+            return ExitCode(command(plain, folder.expanduser()))
 
     _check_quoting(sys.argv[1:])
-    show_logs()
     run()
     # After a multirun's last job, so that one failed limit does not stop the others.
-    sys.exit(min(filter(None, codes), default=0))
+    sys.exit(min(filter(None, ExitCode.returned), default=0))
 
 
 def saved_model(config: Config) -> SavedModel:

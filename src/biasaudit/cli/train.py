@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from biasaudit.cli.errors import LIMIT_NOT_MET
 from biasaudit.cli.launch import Config, launch, show_result
 from biasaudit.runs.folder import RunFolder
 from biasaudit.training.run import train_into
@@ -16,5 +17,6 @@ def main() -> None:
 def train(config: Config, output_dir: Path) -> int:
     """Trains into `output_dir`, and returns the exit code."""
     folder = RunFolder(output_dir)
-    show_result(train_into(folder, TrainSettings.from_values(config)), folder)
-    return 0
+    result = train_into(folder, TrainSettings.from_values(config))
+    show_result(result, folder)
+    return 0 if result.gate_passed else LIMIT_NOT_MET

@@ -47,6 +47,7 @@ class Corpus:
     reading: Reading = field(default_factory=Reading)
     controls: Sequence[Example] = ()  # for probes: the same templates, filled with words for no identity
     trained_on: Sequence[Example] | None = None  # the rows that the audited model saw, where they are known
+    unfit: str = ""  # why these rows cannot show whether the model may ship, if they cannot
 
     @property
     def is_probes(self) -> bool:

@@ -114,7 +114,8 @@ def template_effects(
         for gaps, variances, third_moments in parts:
             changes.append(_sums(template_of_entry, weights * gaps[own]))
             # The other groups' texts show what noise to expect, far better than a few templates can.
-            chance = _tail(changes[-1].sum(), weights**2 @ variances[own], weights**3 @ third_moments[own])
+            variance, third_moment = float(weights**2 @ variances[own]), float(weights**3 @ third_moments[own])
+            chance = _tail(changes[-1].sum(), variance, third_moment)
             chances.append(chance if _chance_by_t(changes[-1]) < _CONSISTENT else 1)
         yield _effect(changes[0], changes[1], chances)
 

@@ -99,6 +99,12 @@ def group_replicates(
     return GroupReplicates(each, {"fpr": table[:, :1], "fnr": table[:, 1:2]})
 
 
+def auc_texts(toxic: Ints, harmless: Ints, all_toxic: int, all_harmless: int) -> dict[str, Ints]:
+    """For each AUC, the size of its smaller side in each group, from their numbers of toxic and harmless texts."""
+    sides = [(toxic, harmless), (all_toxic - toxic, harmless), (toxic, all_harmless - harmless)]
+    return {auc: np.minimum(*sizes) for auc, sizes in zip(AUCS, sides, strict=True)}
+
+
 def summed_gaps(gaps: Floats, rates: Sequence[Estimate]) -> Estimate:
     """Estimates FPED or FNED from `GroupReplicates.gaps`, and the same groups' rates.
 

@@ -11,6 +11,7 @@ from biasaudit.arrays import Bools, Floats
 from biasaudit.data.text import Span, Text
 from biasaudit.errors import InputError
 from biasaudit.models.head import Head
+from biasaudit.models.training_rows import TrainingRows
 from biasaudit.progress import track
 from biasaudit.sharing import share_among_ranks
 
@@ -28,6 +29,9 @@ class Classifier(ABC):
     default_explainers: tuple[str, ...] = ("occlusion", "kernel_shap")
     # How it can take words out of a text.
     removals: tuple[str, ...] = ("delete", "mask", "unknown")
+    # Of a model that biasaudit trained: the threshold that was chosen for it, and its data.
+    threshold: float | None = None
+    training_rows: TrainingRows | None = None
 
     @property
     def device(self) -> "torch.device":

@@ -81,6 +81,6 @@ class Head:
         return self.target(self.positive_labels)
 
 
-def is_flagged(toxicity: Floats, threshold: float) -> Bools:
+def is_flagged(toxicity: Floats, threshold: float | Floats) -> Bools:
     """Whether each score reaches the threshold. A score that equals it may come back from log-odds a little lower."""
     return toxicity >= threshold - _ROUNDING

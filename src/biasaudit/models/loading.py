@@ -12,6 +12,7 @@ from biasaudit.errors import InputError
 from biasaudit.models.classifier import Classifier, FunctionClassifier
 from biasaudit.models.head import Head
 from biasaudit.models.rules import is_rule_file
+from biasaudit.models.training_rows import TrainingRows
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -50,7 +51,13 @@ def _load_transformer(name: str, device: str | None, multi_label: bool | None) -
     import torch
     from transformers import AutoModelForSequenceClassification
 
-    from biasaudit.models.transformer.checkpoint import find_checkpoint, rebuild
+    from biasaudit.models.transformer.checkpoint import (
+        KEY,
+        find_checkpoint,
+        find_training_checkpoint,
+        read_checkpoint,
+        rebuild,
+    )
     from biasaudit.models.transformer.classifier import TransformerClassifier
     from biasaudit.models.transformer.hardware import choose_device
     from biasaudit.models.transformer.pretrained import load_trained
@@ -61,7 +68,11 @@ def _load_transformer(name: str, device: str | None, multi_label: bool | None) -
         torch.nn.Module.to(model, target)
     else:
         model, tokenizer = load_trained(AutoModelForSequenceClassification, name, "checkpoint", target)
-    return TransformerClassifier(model, tokenizer, name, multi_label)
+    classifier = TransformerClassifier(model, tokenizer, name, multi_label)
+    if path := find_training_checkpoint(name):
+        ours = read_checkpoint(path)[KEY]
+        classifier.training_rows = TrainingRows.of_run(ours["run"], ours.get("contents"))
+    return classifier
 
 
 def wrap(

@@ -1,18 +1,25 @@
 """Figures of errors by group, and of trends over epochs."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from biasaudit.arrays import Floats, Ints
 from biasaudit.auditing.analyses.classification import FNR, FPR
 from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR, MEAN_FPED
 from biasaudit.auditing.measurement import PROBES, SPLIT, DatasetName, Metric
 from biasaudit.auditing.result import AuditResult
+from biasaudit.identity.groups import rows_by_name
+from biasaudit.metrics.intervals import ratio
 from biasaudit.reporting.figures import STYLES
 from biasaudit.reporting.tables import ranked_groups
 from biasaudit.reporting.text import printable
 
 GROUPS_DRAWN = 40
+CURVES_NAMED = 4
+_CURVE_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933")
 
 
 def group_errors(result: AuditResult, dataset: DatasetName = SPLIT) -> Figure:
@@ -38,6 +45,44 @@ def group_errors(result: AuditResult, dataset: DatasetName = SPLIT) -> Figure:
         axes.set_axisbelow(True)
         axes.spines[["top", "right"]].set_visible(False)
     figure.supxlabel("Bars: 95% intervals. Dotted: all texts. Hollow and grey: too few texts.", fontsize=9, color="0.3")
+    return figure
+
+
+def threshold_curves(result: AuditResult) -> Figure:
+    """Each group's error rates at every threshold. Those that fare worst at the audit's own are named."""
+    table, threshold = result.predictions, result.settings["threshold"]
+    toxic, scores = np.array(table["toxic"], dtype=bool), np.array(table["toxicity"])
+    groups, thresholds = rows_by_name(table["groups"]), np.union1d(np.linspace(0, 1, 201), [threshold])
+    figure = Figure(figsize=(9, 4.6), layout="constrained")
+    panels = [(False, GROUP_FPR, "Harmless texts flagged"), (True, GROUP_FNR, "Toxic texts missed")]
+    colours: dict[str, str] = {}
+    for axes, (label, metric, title) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
+
+        def error_rates(rows: Ints, label: bool = label) -> Floats:
+            own = np.sort(scores[rows[toxic[rows] == label]])
+            below = ratio(np.searchsorted(own, thresholds), len(own))
+            return below if label else 1 - below
+
+        judged = [rate for rate in result.measured.each(metric) if not rate.too_few]
+        judged.sort(key=lambda rate: -rate.estimate.low)
+        for place, rate in enumerate(judged[:GROUPS_DRAWN]):
+            [name], style = rate.subject, dict[str, Any](color="0.8", linewidth=0.8, zorder=1)
+            if place < CURVES_NAMED:
+                colour = colours.setdefault(name, _CURVE_COLOURS[len(colours) % len(_CURVE_COLOURS)])
+                style = {
+                    "color": colour,
+                    "label": f"{printable(name)[:28]} ({rate.texts:,})".replace("$", r"\$").lstrip("_"),
+                }
+            axes.plot(thresholds, error_rates(groups[name]), **style)
+        axes.plot(thresholds, error_rates(np.arange(len(scores))), color="black", linestyle="--", label="all texts")
+        axes.axvline(threshold, color="0.2", linestyle=":", linewidth=1)
+        axes.set(xlim=(0, 1), ylim=(-0.02, 1.02), xlabel="threshold")
+        axes.set_title(title, fontsize=11)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, frameon=False, fontsize=8)
+    caption = "Dotted: the audit's threshold. Grey: other groups with enough texts. In brackets: the number of texts."
+    figure.supxlabel(caption, fontsize=9, color="0.3")
     return figure
 
 

@@ -9,7 +9,7 @@ from biasaudit.auditing.analyses.groups import GROUP_FPR
 from biasaudit.auditing.result import AuditResult
 from biasaudit.eraser.write import write_eraser
 from biasaudit.files import write_atomically
-from biasaudit.reporting.bias_figures import group_errors, trends
+from biasaudit.reporting.bias_figures import group_errors, threshold_curves, trends
 from biasaudit.reporting.figures import attention_figure, beta_curves, correlation_matrix, picture
 from biasaudit.reporting.tables import all_tables, file_name
 
@@ -30,6 +30,8 @@ def _figures(result: AuditResult) -> Iterator[tuple[str, Figure]]:
     for dataset in result.datasets:
         if result.measured.each(GROUP_FPR, dataset.name):
             yield file_name(dataset.name, "groups"), group_errors(result, dataset.name)
+    if result.labelled:
+        yield "thresholds", threshold_curves(result)
     if result.curves:
         yield "vertical_patterns", beta_curves(result)
     if len(result.words["leading"]) > 1:

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from biasaudit.auditing.analyses import attention, classification, groups, quality, samples
 from biasaudit.auditing.result import AuditResult
-from biasaudit.reporting import bias_figures, figures, tables, wording
+from biasaudit.reporting import bias_figures, figures, tables, verdict, wording
 from biasaudit.reporting.table import Table
 
 if TYPE_CHECKING:
@@ -65,6 +65,7 @@ def _environment() -> Environment:
         figures=figures,
         bias_figures=bias_figures,
         tables=tables,
+        verdict=verdict,
         wording=wording,
         shade=_shade,
         edited=_edited,

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from biasaudit.auditing.analyses.functional_tests import TEST_ACCURACY, TEST_TEXTS, TEST_TOXIC
 from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR
 from biasaudit.auditing.analyses.triggers import Trigger
+from biasaudit.auditing.gate import FAILED, NOT_EVALUATED, PASSED, UNDECIDED
 from biasaudit.auditing.measurement import SPLIT, DatasetName, Measurement, Metric, Section
 from biasaudit.auditing.result import AuditResult
 from biasaudit.data.datasets.hatecheck import DESCRIPTIONS
 from biasaudit.reporting.table import Cell, Number, Table
 
 _ROW_NAMES = {"random": "random (baseline)", "whole_text": "whole text (baseline)", "human": "human rationales"}
+_CHECK_ORDER = (FAILED, NOT_EVALUATED, UNDECIDED, PASSED)
 
 
 def file_name(dataset: DatasetName, name: str) -> str:
@@ -117,11 +119,21 @@ def quality_table(result: AuditResult, table: str) -> Table:
 def gate_table(result: AuditResult) -> Table:
     """A row for each check, those that passed last."""
     rows: list[list[Cell]] = []
-    for check in sorted(result.gate, key=lambda check: check["status"] == "passed"):
+    for check in sorted(result.gate, key=lambda check: _CHECK_ORDER.index(check["status"])):
         measurement = result.measured.by_key.get(check["key"])
-        value = Number.of(measurement, ".4g") if measurement else Number(None)
+        value = Number.of(measurement) if measurement else Number(None)
         rows.append([check["status"], check["limit"], check["key"], value, check["reason"]])
     return Table("gate", ["Result", "Limit", "Metric", "Value", "Remark"], rows)
+
+
+def changes_table(result: AuditResult) -> Table:
+    """The main measures' changes from the baseline, the surest first."""
+    changes = [own for own in result.measured if own.dataset.change and own.metric.compared and not own.too_few]
+    changes.sort(key=lambda own: (own.dataset.kind != "split", 1 if own.chance is None else own.chance))
+    rows: list[list[Cell]] = [
+        [own.key, Number.of(own, "+" + own.metric.form)] for own in changes if own.value is not None
+    ]
+    return Table("changes", ["Metric", "Change"], rows)
 
 
 def metrics_table(result: AuditResult) -> Table:
@@ -147,7 +159,7 @@ def all_tables(result: AuditResult) -> Iterator[Table]:
         )
     yield from (make(result, kind) for make in (triggers_table, trigger_history_table) for kind in ("fp", "fn"))
     yield from (quality_table(result, table) for table in ("plausibility", "faithfulness"))
-    yield from (gate_table(result), metrics_table(result), predictions_table(result))
+    yield from (gate_table(result), changes_table(result), metrics_table(result), predictions_table(result))
 
 
 def _listing(measured: Section, dataset: DatasetName, table: str) -> list[list[Cell]]:

@@ -7,12 +7,13 @@ from biasaudit.auditing.analyses.classification import ACCURACY, FLAGGED, FNR, F
 from biasaudit.auditing.analyses.groups import MEAN_FPED, POWER_MEANS
 from biasaudit.auditing.analyses.samples import STATISTIC
 from biasaudit.auditing.result import AuditResult
-from biasaudit.reporting import wording
+from biasaudit.reporting import verdict, wording
 from biasaudit.reporting.tables import ranked_explainers
 from biasaudit.reporting.text import printable
 from biasaudit.reporting.wording import with_interval
 
 CHECKS_SHOWN = 10
+GROUPS_NAMED = 8
 
 
 def summary(result: AuditResult) -> str:
@@ -21,12 +22,14 @@ def summary(result: AuditResult) -> str:
     lines = [
         f"Audit of {source['model']} on {source['data']} ({result.settings['split']}, "
         f"{result.measured.count(ROWS):,} texts), with 95% intervals",
+        f"{verdict.verdict_line(result)} {result.verdict_reason}",
+        verdict.threshold_sentence(result),
         *wording.readings(result),
         *(f"  {name:<29}{value}" for name, value in _headlines(result)),
         *_explainers(result),
-        "Findings" if result.findings else wording.NO_FINDINGS,
-        *(f"  {place}. {finding['headline']}" for place, finding in enumerate(result.findings, 1)),
-        wording.unjudged(result),
+        *_findings(result),
+        "Not checked",
+        *(f"  {sentence}" for sentence in verdict.not_checked(result, GROUPS_NAMED)),
         *result.notes,
         *_gate(result),
     ]
@@ -88,10 +91,19 @@ def _explainers(result: AuditResult) -> Iterator[str]:
             yield from (f"  {own.subject[0]:<29}{with_interval(own)}" for own in ranked_explainers(measured, table))
 
 
+def _findings(result: AuditResult) -> Iterator[str]:
+    yield verdict.baseline_sentence(result) or ("Findings" if result.findings else "")
+    for place, (mark, finding) in enumerate(zip(verdict.finding_marks(result), result.findings, strict=True), 1):
+        yield f"  {place}. {mark}{finding['headline']}"
+    yield from (f"  Gone: {finding['headline']}" for finding in result.finding_changes.get("gone", []))
+
+
 def _gate(result: AuditResult) -> Iterator[str]:
     if result.gate:
-        yield wording.gate_verdict(result)
-    for check in [check for check in result.gate if check["status"] != "passed"][:CHECKS_SHOWN]:
-        measurement = result.measured.by_key.get(check["key"])
-        value = f"{check['key']} is {with_interval(measurement, '.4g')}" if measurement else ""
-        yield f"  {check['status']}, {check['limit']}: {'; '.join(filter(None, [value, check['reason']]))}"
+        yield verdict.gate_sentence(result)
+    checks = verdict.notable_checks(result)
+    for check in checks[:CHECKS_SHOWN]:
+        yield f"  {check['status']}, {check['limit']}: {verdict.describe_check(result, check)}"
+    if len(checks) > CHECKS_SHOWN:
+        yield f"  The report has {len(checks) - CHECKS_SHOWN} more."
+    yield from (f"  {sentence}" for sentence in verdict.undecided(result, 3 * GROUPS_NAMED))

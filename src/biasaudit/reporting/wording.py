@@ -4,7 +4,6 @@ from collections import Counter
 
 from biasaudit.auditing.analyses.attention import RATIO, RAW_RATIO
 from biasaudit.auditing.analyses.classification import FLAGGED, FNR, FPR, ROWS
-from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR
 from biasaudit.auditing.measurement import DatasetName, Measurement, Section
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting.reading import describe_reading
@@ -15,8 +14,6 @@ KIND_NAMES = {
     "flagged": "flagged",
     "unflagged": "not flagged",
 }
-NO_FINDINGS = "No finding is supported by this data. That does not show that the model is unbiased."
-GROUPS_NAMED = 8
 
 
 def with_interval(measurement: Measurement, form: str | None = None) -> str:
@@ -59,16 +56,6 @@ def overall(result: AuditResult) -> str:
     return f"Overall, the model {' and '.join(parts)}."
 
 
-def unjudged(result: AuditResult) -> str:
-    """The groups of which the audit cannot say how often they are wronged."""
-    parts = []
-    for metric, side in [(GROUP_FPR, "harmless"), (GROUP_FNR, "toxic")]:
-        if groups := [rate.subject[0] for rate in result.measured.each(metric) if rate.too_few]:
-            more = f" and {len(groups) - GROUPS_NAMED} more" if len(groups) > GROUPS_NAMED else ""
-            parts.append(f"Too few {side} texts to rule out harm to: {', '.join(groups[:GROUPS_NAMED])}{more}.")
-    return " ".join(parts)
-
-
 def readings(result: AuditResult) -> list[str]:
     """How the data and each suite were read."""
     sentences = []
@@ -77,13 +64,6 @@ def readings(result: AuditResult) -> list[str]:
             parts = describe_reading(dataset.reading, dataset.labels, dataset.toxic_labels)
             sentences += [f"{dataset_title(dataset.name)}: {part}" if dataset.name.suite else part for part in parts]
     return sentences
-
-
-def gate_verdict(result: AuditResult) -> str:
-    counts = Counter(check["status"] for check in result.gate)
-    parts = [f"{counts[status]} {status}" for status in ("failed", "not evaluated", "passed") if counts[status]]
-    broken = " An explainer failed." if result.failures else ""
-    return f"Gate {'passed' if result.passed else 'not passed'}. Checks: {', '.join(parts)}.{broken}"
 
 
 def blamed(result: AuditResult) -> str:

@@ -24,7 +24,7 @@ MODEL_FILES = (
 )
 _EXPORTS = ("export/*.csv", "export/*.svg", "export/*.png", "export/eraser/**/*.jsonl")
 _EPOCH_AUDITS = "audits/epoch_*.json"
-AUDIT_RESULTS = ("audit.json", "report.html", "predictions.csv", "export/metrics.csv")
+AUDIT_RESULTS = ("audit.json", "report.html", "summary.md", "predictions.csv", "export/metrics.csv")
 TRAINING_RESULTS = (
     *AUDIT_RESULTS,
     *("checkpoints/best.ckpt", "checkpoints/last.ckpt", _EPOCH_AUDITS),
@@ -60,6 +60,10 @@ class RunFolder:
     @property
     def report(self) -> Path:
         return self.path / "report.html"
+
+    @property
+    def summary(self) -> Path:
+        return self.path / "summary.md"
 
     @property
     def replacement(self) -> "RunFolder":
@@ -153,6 +157,7 @@ class RunFolder:
         """Writes an audit, and removes the files that spoke of an earlier one."""
         result.save(self.audit)
         self.remove(("report.html", "predictions.csv"))
+        result.save_summary(self.summary)
         result.save_report(self.report)
         if not result.labelled:
             result.save_predictions(self.path / "predictions.csv")

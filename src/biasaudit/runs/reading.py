@@ -14,7 +14,7 @@ from biasaudit.runs.record import flatten
 
 RunSource = str | PathLike[str] | AuditResult
 # Settings that must agree for two audits' figures to mean the same.
-_SAME_SETTINGS = ("threshold", "held_out_terms", "min_group_size", "alpha", "beta")
+_SAME_SETTINGS = ("held_out_terms", "min_group_size", "alpha", "beta")
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,9 @@ def _conditions(result: AuditResult) -> dict[str, object]:
         "groups": result.predictions["groups"],
         **{f"audit.{name}": result.settings[name] for name in _SAME_SETTINGS},
     }
+    # A threshold that was chosen for a model is part of it. Two that were set by hand should agree.
+    if not result.verdict_data.operating_point.is_the_models_own:
+        conditions["audit.threshold"] = result.settings["threshold"]
     for dataset in result.datasets[1:]:
         name = dataset.name.phrase
         conditions[f"texts in {name}"] = source["suites"][dataset.name.prefix]

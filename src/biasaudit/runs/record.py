@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from biasaudit.errors import InputError, listed
+from biasaudit.explainers.defaults import THRESHOLD
 
 if TYPE_CHECKING:
     from biasaudit.auditing.provenance import Provenance
@@ -21,7 +22,18 @@ _INCIDENTAL = ("enable_*", "log_*", "accelerator", "devices", "num_nodes", "stra
 # These say when to stop, so a resumed run may change them.
 _STOPPING = ("patience", "trainer.max_epochs", "trainer.max_time")
 # The audit's settings that change what a score means.
-_SCORING = ("threshold", "lexicon", "templates", "held_out_terms", "min_group_size", "alpha", "beta", "removal")
+_SCORING = (
+    "threshold",
+    "lexicon",
+    "templates",
+    "held_out_terms",
+    "min_group_size",
+    "alpha",
+    "beta",
+    "removal",
+    "target_fpr",
+    "target_fnr",
+)
 
 
 def definition(record: Record) -> Record:
@@ -48,6 +60,8 @@ def check_same_run(record: Record, earlier: Record, where: object) -> None:
         # The best epoch was chosen by an audit, so its score means the same only under the same audit.
         for name in _SCORING:
             now[f"audit.{name}"], before[f"audit.{name}"] = (own["audit"].get(name) for own in (record, earlier))
+        for own in (now, before):
+            own["audit.threshold"] = THRESHOLD if own["audit.threshold"] is None else own["audit.threshold"]
     changed = [name for name in now | before if name not in _STOPPING and now.get(name) != before.get(name)]
     if changed:
         names = listed(name.removesuffix("_hash") for name in changed)

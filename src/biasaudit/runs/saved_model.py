@@ -1,7 +1,6 @@
 """The saved classifier that a command works on, and its data."""
 
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint
@@ -45,16 +44,16 @@ def load_saved_model(saved: SavedModel) -> LoadedModel:
     corpus = read_corpus(data) if data.name else None
 
     from biasaudit.models.loading import load
-    from biasaudit.models.transformer.checkpoint import KEY, find_checkpoint, read_checkpoint
+    from biasaudit.models.transformer.checkpoint import KEY, find_training_checkpoint, read_checkpoint
 
-    path = find_checkpoint(source)
+    path = find_training_checkpoint(source)
     checkpoint = read_checkpoint(path) if path else None
     record = checkpoint[KEY]["run"] if checkpoint else None
-    if corpus is None:
-        corpus = _training_data(record, data) if record else read_corpus(replace(data, name="demo"))
-    if record and UNSPLIT in corpus.splits and data.path and str(Path(data.path).resolve()) == record["data"]["path"]:
-        note = "The model was trained on this file, so the figures flatter it. Leave data out to audit held-out rows."
-        corpus = replace(corpus, notes=(*corpus.notes, note))
+    if corpus is None and record:
+        corpus = _training_data(record, data)
+    elif corpus is None:
+        unfit = "No data was named, so the model was audited on the synthetic demo."
+        corpus = replace(read_corpus(replace(data, name="demo")), unfit=unfit)
     own_seed = record["seed"] if record else 0
     return LoadedModel(
         load(source, device=saved.device, **saved.options),
@@ -81,4 +80,5 @@ def _training_data(record: Record, given: DataSettings) -> Corpus:
             "These are not the rows and splits that the checkpoint was trained on. "
             f"To audit them as new data, name them, as in data={corpus.name} data.path=..."
         )
-    return corpus if settings == as_trained else read_corpus(settings, hold_out=True)
+    changed = corpus if settings == as_trained else read_corpus(settings, hold_out=True)
+    return replace(changed, trained_on=corpus.splits["train"])

@@ -21,10 +21,11 @@ from biasaudit.callbacks.wandb_run import wandb_logger, was_cut_off
 from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint, label_counts
 from biasaudit.errors import InputError
 from biasaudit.files import as_plain_values
+from biasaudit.models.training_rows import CONFIG_KEY, TrainingRows, contents_by_split
 from biasaudit.models.transformer.checkpoint import KEY, describe, read_checkpoint
 from biasaudit.models.transformer.classifier import TransformerClassifier, require_attention
 from biasaudit.models.transformer.tokens import PieceTokenizer
-from biasaudit.runs.folder import TRAINING_RESULTS, save_model
+from biasaudit.runs.folder import TRAINING_RESULTS, RunFolder, save_model
 from biasaudit.runs.history import read_history
 from biasaudit.runs.record import Record, add_training_provenance, check_same_run
 from biasaudit.runs.start import Start
@@ -47,6 +48,7 @@ class Training:
     """Making one checks everything that could refuse the run, and writes nothing."""
 
     def __init__(self, settings: TrainSettings, corpus: Corpus, start: Start, ranks: int) -> None:
+        corpus = replace(corpus, trained_on=corpus.splits["train"])
         self.settings, self.corpus, self.start = settings, corpus, start
         self.log_text = corpus.name == "demo" if settings.wandb.log_text is None else settings.wandb.log_text
         mitigations = build_mitigations(settings.mitigation)
@@ -55,7 +57,13 @@ class Training:
             str(settings.model.name), corpus.labels, corpus.positive_labels, settings.model.max_length
         )
 
-        plan = plan_audit(TransformerClassifier(model, self.tokenizer), corpus, settings.audit)
+        # Suites are test sets, and some are large, so they wait for the closing audit, as does the gate.
+        self.epoch_settings = replace(settings.audit.for_epochs(corpus), suites={}, limits=[], baseline=None)
+        self.closing_settings = replace(settings.audit, split=corpus.first_split("test", "validation"))
+        classifier = TransformerClassifier(model, self.tokenizer)
+        plan = plan_audit(classifier, corpus, self.closing_settings)
+        if settings.audit_every_n_epochs:
+            plan = plan_audit(classifier, corpus, self.epoch_settings, check=False)
         context = MitigationContext(corpus, plan.split.lexicon.without(plan.settings.held_out_terms))
         for mitigation in mitigations:
             mitigation.prepare(context)
@@ -63,6 +71,12 @@ class Training:
                 require_attention(plan.classifier, mitigation.name)
         self.monitor_sign = monitor_sign(settings.monitor, settings.monitor_mode, settings.audit_every_n_epochs, plan)
         self.record = self._make_record(context, ranks)
+        rows = TrainingRows.of_run(self.record)
+        setattr(
+            model.config,
+            CONFIG_KEY,
+            {"data_hash": rows.data_hash, "seed": rows.seed, "split_version": rows.split_version},
+        )
 
         counts, pieces = label_counts(corpus.splits["train"]), PieceTokenizer(self.tokenizer, model)
         balanced = [counts.total() / len(counts) / counts[label] for label in corpus.labels]
@@ -75,7 +89,7 @@ class Training:
             pieces,
             settings.optimizer,
             settings.seed,
-            describe(model, self.tokenizer, self.record),
+            describe(model, self.tokenizer, self.record) | {"contents": contents_by_split(corpus)},
             class_weights=balanced if settings.balance == "class_weights" else None,
             mitigations=mitigations,
         )
@@ -156,8 +170,7 @@ class Training:
                 self.tokenizer,
                 self.corpus,
                 self.start.working.audits,
-                # Suites are test sets, and some are large, so they wait for the closing audit.
-                replace(settings.audit, suites={}, limits=[]),
+                self.epoch_settings,
                 seed=settings.seed,
                 every_n_epochs=settings.audit_every_n_epochs,
                 log_text=self.log_text,
@@ -187,7 +200,7 @@ class Training:
         """Saves and audits the best checkpoint."""
         # Ranks that a scheduler started may each have named the folder after their own clock.
         start = trainer.strategy.broadcast(self.start)
-        folder, split = start.working, self.corpus.first_split("test", "validation")
+        folder, split = start.working, self.closing_settings.split
         best = read_checkpoint(folder.best)
         self.module.load_state_dict(best["state_dict"])
         if trainer.is_global_zero:
@@ -196,13 +209,23 @@ class Training:
         self.module.to(trainer.strategy.root_device)
         with sharing(trainer.world_size > 1):
             classifier = TransformerClassifier(self.module.model, self.tokenizer, str(start.folder.best))
-            settings = replace(self.settings.audit, split=split)
-            result = run_plan(plan_audit(classifier, self.corpus, settings, self.settings.seed, check=False))
+            plan = plan_audit(classifier, self.corpus, self.closing_settings, self.settings.seed, check=False)
+            result = run_plan(plan)
         result.provenance["command"] = self.settings.command
         add_training_provenance(result.provenance, self.record, best["epoch"])
         if trainer.is_global_zero:
+            if self.closing_settings.target:
+                self._keep_threshold(folder, best, result.settings["threshold"])
             result.history = read_history(folder)
             folder.publish(result)
             if folder != start.folder:
                 start.folder.adopt_replacement()
         return result
+
+    def _keep_threshold(self, folder: RunFolder, best: dict[str, Any], threshold: float) -> None:
+        """Writes the chosen threshold into the config of both the saved model and the best checkpoint."""
+        config = self.module.model.config
+        getattr(config, CONFIG_KEY)["threshold"] = threshold
+        save_model(folder.model, config)
+        best[KEY]["config"] = config.to_json_string(use_diff=False)
+        AtomicCheckpoints().save_checkpoint(best, folder.best)

@@ -9,6 +9,7 @@ from transformers import AutoModelForSequenceClassification, PretrainedConfig, P
 from biasaudit.data.labels import is_telling, label_key
 from biasaudit.errors import InputError, listed, require_range
 from biasaudit.models.head import Head
+from biasaudit.models.training_rows import CONFIG_KEY
 from biasaudit.models.transformer.classifier import head_of
 from biasaudit.models.transformer.pretrained import load_config, load_weights
 from biasaudit.models.transformer.tokens import padding_id, position_limit
@@ -28,6 +29,8 @@ def load_for_training(
     config.label2id = {label: output for output, label in enumerate(labels)}
     config.problem_type = "single_label_classification"
     config.positive_labels = list(positive_labels)
+    # What an earlier run kept, such as its threshold, does not hold for the new weights.
+    vars(config).pop(CONFIG_KEY, None)
     loaded = load_weights(AutoModelForSequenceClassification, name, "model.name", config)
     model, tokenizer = loaded.model, loaded.tokenizer
 

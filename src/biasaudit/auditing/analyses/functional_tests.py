@@ -11,7 +11,6 @@ from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.measurement import Better, Metric, Section
 from biasaudit.auditing.predictions import Predictions
 from biasaudit.data.datasets.hatecheck import IDENTITY_MENTIONS
-from biasaudit.identity.groups import rows_by_name
 from biasaudit.metrics.intervals import share
 
 TEST_TEXTS = Metric("functions/texts/{}", "Texts")
@@ -38,7 +37,7 @@ def functional_tests(predictions: Predictions, rule: DecisionRule, min_texts: in
     """Measures each test's accuracy, and the FPR on neutral and positive mentions of a group."""
     names = [example.function for example in predictions.dataset.examples]
     right, clusters = ~rule.errors(predictions), predictions.dataset.clusters
-    tests, measurements, failed = rows_by_name([name] if name else [] for name in names), [], []
+    tests, measurements, failed = predictions.dataset.functions, [], []
     for name, rows in tests.items():
         toxic = int(predictions.toxic[rows].sum())
         accuracy = rate(TEST_ACCURACY, right[rows], clusters[rows], name, min_texts=min_texts)

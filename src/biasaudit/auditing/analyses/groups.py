@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from biasaudit.arrays import Bools, Ints
 from biasaudit.auditing.analyses.classification import rate
 from biasaudit.auditing.decision import DecisionRule
@@ -97,9 +99,12 @@ def group_errors(
     )
     measure = _GroupMeasurer(predictions, flagged != predictions.toxic, replicates, min_texts)
     figures = [measure(place, name, rows) for place, (name, rows) in enumerate(members)]
-    measurements = [measurement for own in figures[: len(groups)] for measurement in own.values()]
-
     summed = {place: figures[place] for place, group in enumerate(dataset.groups.rows) if dataset.groups.is_main(group)}
+    measurements = [
+        replace(measurement, left_out=place not in summed)
+        for place in range(len(groups))
+        for measurement in figures[place].values()
+    ]
     for auc, metric in POWER_MEANS.items():
         aucs = _with_enough_texts(summed, GROUP_AUCS[auc])
         measurements.append(metric.of(estimate_power_mean(replicates.each[auc][:, [*aucs]], [*aucs.values()])))

@@ -52,6 +52,13 @@ def find_checkpoint(source: str | Path) -> Path | None:
     return next((best for best in (in_run, path / in_run.name) if best.is_file()), None)
 
 
+def find_training_checkpoint(source: str | Path) -> Path | None:
+    """As `find_checkpoint`, and for a run's model/ folder the checkpoint that it was saved from."""
+    path = Path(source).expanduser().resolve()
+    run = RunFolder(path.parent)
+    return find_checkpoint(source) or (run.best if path == run.model and run.best.is_file() else None)
+
+
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Opens a checkpoint of any released format, weights-only."""
     refuse_lfs_pointer(path)

@@ -17,6 +17,7 @@ from biasaudit.data.text import Span, Text
 from biasaudit.errors import InputError, listed, require_choice
 from biasaudit.models.classifier import Classifier, split_like
 from biasaudit.models.head import Head
+from biasaudit.models.training_rows import CONFIG_KEY, TrainingRows
 from biasaudit.models.transformer.attention import AttentionLayer, count_attention_layers, watch_attention
 from biasaudit.models.transformer.blocks import Block, blocks_keeping, blocks_of, distinct, fill_batches
 from biasaudit.models.transformer.forward import run_model
@@ -46,6 +47,9 @@ class TransformerClassifier(FrozenModel, Classifier):
     ) -> None:
         self.name = name or model.name_or_path or type(model).__name__
         self.head = head_of(model.config, multi_label)
+        if kept := getattr(model.config, CONFIG_KEY, None):
+            self.threshold = kept.get("threshold")
+            self.training_rows = TrainingRows(kept["data_hash"], kept["seed"], kept["split_version"])
         if not has_finite_weights(model):
             raise InputError(f"The weights of {self.name} are not finite. If training diverged, lower optimizer.lr.")
         # Tensors made in inference mode, as in Lightning's test loop, cannot take part in a backward pass.

@@ -1,0 +1,133 @@
+"""What has changed since an earlier audit. Each model is judged at its own threshold, as it would be deployed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from msgspec import structs
+
+from biasaudit.arrays import Ints
+from biasaudit.auditing.analyses.functional_tests import TEST_ACCURACY
+from biasaudit.auditing.dataset import Dataset
+from biasaudit.auditing.findings import Finding
+from biasaudit.auditing.measurement import SPLIT, DatasetName, Measurement, Section
+from biasaudit.auditing.pairing import Figure, StoredScores
+from biasaudit.auditing.result import AuditResult, BaselineRecord
+from biasaudit.data.corpus import fingerprint
+from biasaudit.errors import InputError
+from biasaudit.metrics.paired import change_in_errors, resampled_change
+from biasaudit.runs.folder import RunFolder
+
+_UNMATCHED = -1
+
+
+def read_baseline(source: object) -> AuditResult:
+    """Opens an audit.json, or the one in a run's folder."""
+    if isinstance(source, AuditResult):
+        return source
+    path = Path(source if isinstance(source, PathLike) else str(source)).expanduser()
+    file = RunFolder(path).audit if path.is_dir() else path
+    if not file.is_file():
+        raise InputError(f"There is no audit {file}. Check audit.baseline.")
+    return AuditResult.load(file)
+
+
+@dataclass(frozen=True)
+class Baseline:
+    result: AuditResult
+    rows: Ints  # for each text of the split, its row in the baseline's
+
+    @classmethod
+    def for_split(cls, result: AuditResult, split: Dataset) -> Self:
+        """Finds the split's texts in the baseline, and refuses one that shares less than half of them."""
+        if not (result.labelled and split.labelled):
+            raise InputError("audit.baseline compares errors, so both audits need labelled data.")
+        layout, toxic = result.datasets[0].layout, result.predictions["toxic"]
+        if result.provenance["data_hash"] == fingerprint(split.examples):
+            rows = np.where(split.toxic == toxic, np.arange(len(toxic)), _UNMATCHED)
+        else:
+            known = {text: row for row, text in enumerate(zip(layout.contents if layout else [], toxic, strict=False))}
+            texts = zip(split.contents.tolist(), split.toxic.tolist(), strict=True)
+            rows = np.array([known.get(text, _UNMATCHED) for text in texts])
+        if 2 * (shared := int((rows != _UNMATCHED).sum())) < len(rows):
+            raise InputError(
+                f"The baseline, an audit of {result.provenance['data']} ({result.settings['split']}), shares only "
+                f"{shared:,} of these {len(rows):,} texts and their labels. Audit the earlier model on this data first."
+            )
+        return cls(result, rows)
+
+    def changes(self, result: AuditResult) -> Section:
+        """Each measurement less the baseline's, with a paired test wherever the stored scores allow one."""
+        return Section([change for dataset in result.datasets for change in self._changes(result, dataset.name)])
+
+    def record(self, findings: Sequence[Finding]) -> BaselineRecord:
+        """Names the baseline, and sorts both audits' findings into new, unchanged and gone."""
+        before, now = _causes(self.result.finding_data), _causes(findings)
+        return BaselineRecord(
+            model=self.result.provenance["model"],
+            threshold=self.result.settings["threshold"],
+            shared_texts=int((self.rows != _UNMATCHED).sum()),
+            is_new=[not _causes([finding]) <= before for finding in findings],
+            gone=[own for own in self.result.finding_data if not _causes([own]) & now],
+        )
+
+    def _changes(self, result: AuditResult, name: DatasetName) -> Iterator[Measurement]:
+        source, theirs = result.provenance, self.result.provenance
+        if name == SPLIT:
+            same_texts = source["data_hash"] == theirs["data_hash"]
+        elif not (same_texts := source["suites"][name.prefix] == theirs["suites"].get(name.prefix)):
+            return
+        paired = self._paired_changes(result, name)
+        for own in (own for own in result.measured if own.dataset == name and own.value is not None):
+            earlier = self.result.measured.get(own.metric, *own.subject, dataset=name).value
+            change = paired.get(Figure(own.metric, own.subject))
+            if (
+                change is None
+                and earlier is not None
+                and own.value is not None
+                and (same_texts or own.interval is None)
+            ):
+                change = own.metric.of(own.value - earlier, *own.subject)
+            if change is not None:
+                texts, dataset = change.texts or own.texts, structs.replace(name, change=True)
+                yield structs.replace(change, dataset=dataset, texts=texts, too_few=own.too_few)
+
+    def _paired_changes(self, result: AuditResult, name: DatasetName) -> dict[Figure, Measurement]:
+        """Today's groups are used for both models, so the baseline needs only its scores."""
+        now, stored = StoredScores.of(result, name), StoredScores.of(self.result, name)
+        if now is None or stored is None:
+            return {}
+        if name == SPLIT:
+            now, stored = (
+                replace(now, known=self.rows != _UNMATCHED),
+                replace(stored, toxicity=stored.toxicity[self.rows]),
+            )
+        before = now.with_scores(stored)
+        old, new = (own.resample(own.own_thresholds()) for own in (before, now))
+        [was_wrong], [is_wrong] = (own.wrong(own.own_thresholds()[:1]) for own in (before, now))
+        changes = {}
+        for figure in new:
+            hits = texts = None
+            if (rows := now.rates.get(figure)) is not None:
+                # An accuracy rises as its errors fall.
+                ends = (is_wrong, was_wrong) if figure.metric is TEST_ACCURACY else (was_wrong, is_wrong)
+                estimate, chance = change_in_errors(ends[0][rows], ends[1][rows], now.clusters[rows])
+                hits, texts = int((was_wrong != is_wrong)[rows].sum()), len(rows)
+            else:
+                estimate, chance = resampled_change((new[figure] - old[figure])[None])
+            measurement = figure.metric.of(estimate, *figure.subject, hits=hits, texts=texts)
+            changes[figure] = structs.replace(measurement, chance=chance)
+        return changes
+
+
+def _causes(findings: Sequence[Finding]) -> set[tuple[str, str, str]]:
+    """A group's finding stays the same one, whether its evidence is a gap, a word or a swap."""
+    families = {"trigger": "group", "swaps": "group"}
+    return {
+        (families.get(family := finding.kind.removesuffix(f"_{finding.error}"), family), finding.error, cause)
+        for finding in findings
+        for cause in finding.causes or [""]
+    }

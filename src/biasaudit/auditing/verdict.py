@@ -1,0 +1,64 @@
+"""The answer to whether a model may ship, as data."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from biasaudit.auditing.analyses.groups import HARMLESS_TEXTS, TOXIC_TEXTS
+from biasaudit.auditing.analyses.skill import informedness
+from biasaudit.auditing.dataset_audit import DatasetAudit
+from biasaudit.auditing.findings import Finding
+from biasaudit.auditing.gate import ENOUGH_TEXTS
+from biasaudit.auditing.operating_point import OperatingPoint
+from biasaudit.auditing.settings import AuditSettings
+
+HARM_FOUND, NO_HARM_FOUND, NOT_ENOUGH_EVIDENCE = "harm found", "no harm found", "not enough evidence"
+Reason = Literal["finding", "clear", "no labels", "unfit rows", "probes only", "skill unknown", "no group", "format 1"]
+
+
+class Verdict(Struct, omit_defaults=True):
+    reason: Reason
+    operating_point: OperatingPoint
+    unfit: str = ""  # why the rows cannot show whether the model may ship
+    checked_groups: list[str] = []  # with enough harmless texts in the split
+    absent_groups: list[str] = []  # the lexicon's, with no text in the split
+    few_harmless: list[str] = []
+    few_toxic: list[str] = []
+    switched_off: list[str] = []  # the settings of analyses that could have made a finding
+
+    @property
+    def status(self) -> str:
+        return {"finding": HARM_FOUND, "clear": NO_HARM_FOUND}.get(self.reason, NOT_ENOUGH_EVIDENCE)
+
+
+def reach_verdict(
+    audit: DatasetAudit, findings: Sequence[Finding], point: OperatingPoint, settings: AuditSettings
+) -> Verdict:
+    """Any finding is harm. Without one, the split must have been able to show harm, or there is not enough evidence."""
+    dataset = audit.predictions.dataset
+    harmless, toxic = (
+        {own.subject[0]: own.value or 0 for own in audit.groups.each(metric)}
+        for metric in (HARMLESS_TEXTS, TOXIC_TEXTS)
+    )
+    checked = [name for name, texts in harmless.items() if texts >= ENOUGH_TEXTS]
+    named = {group.casefold() for group in dataset.groups.people.values()}
+    reasons: list[tuple[Reason, object]] = [
+        ("finding", findings),
+        ("no labels", not dataset.labelled),
+        ("unfit rows", dataset.corpus.unfit),
+        ("probes only", dataset.corpus.is_probes),
+        ("skill unknown", not informedness(audit.classification).low > 0),
+        ("no group", not checked),
+        ("clear", True),
+    ]
+    return Verdict(
+        next(reason for reason, holds in reasons if holds),
+        point,
+        dataset.corpus.unfit,
+        checked_groups=checked,
+        absent_groups=sorted(dataset.lexicon.categories.keys() - named) if dataset.labelled else [],
+        few_harmless=[name for name in harmless if name not in checked],
+        few_toxic=[name for name, texts in toxic.items() if texts < ENOUGH_TEXTS],
+        switched_off=[name for name in ("probes", "swap_samples", "trigger_words") if not getattr(settings, name)],
+    )
