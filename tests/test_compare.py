@@ -1,12 +1,13 @@
 import numpy as np
 import pytest
 from commands import read_json
-from scipy.stats import ttest_rel
+from scipy.stats import sem
 from test_bias import BIAS, corpus, scoring
 
 import biasaudit
 from biasaudit.cli.compare import main
-from biasaudit.metrics.paired import paired_change
+from biasaudit.data.text import stable_hash
+from biasaudit.metrics.paired import holm, paired_change
 
 ROWS = [(f"<b>post {n}", n >= 100, "ab"[n % 2]) for n in range(200)]
 
@@ -41,8 +42,11 @@ def test_changes_are_paired_by_seed(tmp_path):
     fpr = {name: method["metrics"]["classification/fpr"] for name, method in found["methods"].items()}
     verdicts = {name: summary.get("verdict") for name, summary in fpr.items()}
     assert verdicts == {"none": None, "cure weight=1": "better", "cure weight=2": "inconclusive", "harm": "worse"}
-    interval = ttest_rel(np.divide(counts["cure", 1], 100), np.divide(counts[()], 100)).confidence_interval()
-    assert fpr["cure weight=1"]["change"]["interval"] == pytest.approx(interval)
+    # By seed the changes are −5, −6 and −4 points. Of the 100 texts, 15 each change under one seed in three.
+    error = np.hypot(sem([-0.05, -0.06, -0.04]), sem([1 / 3] * 15 + [0] * 85))
+    assert fpr["cure weight=1"]["change"]["interval"] == pytest.approx(
+        [-0.05 - 2 * error, -0.05 + 2 * error], abs=0.004
+    )
     assert all((tmp_path / f"comparison.{kind}").stat().st_size for kind in ("html", "csv", "png"))
 
 
@@ -126,3 +130,34 @@ def test_results_in_memory_are_compared_from_python(tmp_path):
     comparison.save(tmp_path)
     assert comparison.models["fixed"] == read_json(tmp_path / "comparison.json")["models"]["fixed"] == 37
     assert "fixed 37 errors" in repr(comparison)
+
+
+def scored_run(seed, method, shift=0, harm=0):
+    """Its noise is the seed's. `shift` moves every score, and `harm` those of group a's harmless posts."""
+
+    def toxicity(text):
+        number, noise = int(text.split()[-1]), stable_hash(seed, text) % 1000 / 250 - 2
+        return 1 / (1 + np.exp(-(noise + (1 if number >= 100 else harm * (number % 2 == 0) - 1) + shift)))
+
+    result = biasaudit.audit(scoring(toxicity), corpus(ROWS), trigger_words=0, **BIAS)
+    result.provenance |= {"training_seed": seed, "training": {"mitigation": {}, "batch_size": method}}
+    return result
+
+
+def test_a_shift_of_all_scores_is_no_change_for_models_or_methods():
+    models = biasaudit.compare(scored_run(0, 1), scored_run(0, 2, shift=1.5)).models
+    assert models["broken"] > 20
+    assert {(rate["change"]["value"], rate["verdict"]) for rate in models["rates"]} == {(0, "inconclusive")}
+    runs = [scored_run(seed, method, shift) for seed in range(5) for method, shift in [(1, 0), (2, 1.5)]]
+    [_, shifted] = biasaudit.compare(runs).methods.values()
+    assert {summary["verdict"] for summary in shifted["metrics"].values()} == {"inconclusive"}
+
+
+def test_harm_to_a_group_shows_through_a_shift_that_hides_it():
+    rates = biasaudit.compare(scored_run(0, 1), scored_run(0, 2, shift=-2, harm=2)).models["rates"]
+    [rate] = [rate for rate in rates if (rate["group"], rate["rate"]) == ("a", "fpr")]
+    assert (rate["deployed_change"], rate["verdict"]) == (0, "worse")
+
+
+def test_holms_rule_on_a_case_solved_by_hand():
+    assert holm([0.04, 0.01, 0.03, 0.015], 0.05).tolist() == [False, True, False, True]

@@ -17,12 +17,14 @@ from biasaudit.reporting.figures import picture
 from biasaudit.reporting.html import render
 from biasaudit.reporting.table import Cell, Number, Table
 from biasaudit.reporting.text import printable
+from biasaudit.runs.changes import is_primary
 from biasaudit.runs.comparison import Comparison, MetricSummary
 from biasaudit.runs.folder import COMPARISON_RESULTS, RunFolder
 from biasaudit.runs.two_models import ModelComparison
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PANELS = 4
+MATCHED = "Changes in FPR are taken at the baseline's overall FNR, and changes in FNR at its overall FPR."
 # Okabe and Ito's colours, each with a shape of its own.
 _COLOURS = ("#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7")
 _MARKERS = "osD^vPX*h"
@@ -36,6 +38,7 @@ def write_comparison(comparison: Comparison, path: Path, overwrite: bool) -> Non
         "comparison.html",
         comparison=comparison,
         caveats=caveats(comparison),
+        matched=MATCHED,
         figure=(figure := bias_against_accuracy(comparison)),
         changes=changes_table(comparison, "changes", main_keys),
         details=changes_table(comparison, "changes_in_detail", detail_keys),
@@ -55,9 +58,12 @@ def write_comparison(comparison: Comparison, path: Path, overwrite: bool) -> Non
 
 
 def keys_of(comparison: Comparison, *, detail: bool = False) -> list[str]:
-    """The main metrics, or those of single groups and functional tests; the split's come first."""
+    """The main metrics, or those of single groups and functional tests; the primary ones come first."""
     chosen = [own for own in comparison.compared if bool(own.subject) == detail]
-    return [own.key for own in sorted(chosen, key=lambda own: (own.dataset != SPLIT, own.metric.table is None))]
+    return [
+        own.key
+        for own in sorted(chosen, key=lambda own: (not is_primary(own), own.dataset != SPLIT, own.metric.table is None))
+    ]
 
 
 def changes_table(comparison: Comparison, name: str, keys: Sequence[str]) -> Table:
@@ -89,10 +95,13 @@ def rates_table(models: ModelComparison) -> Table:
             rate["fixed"],
             rate["broken"],
             Number(rate["change"]["value"], rate["change"]["interval"], "+.1%", rate["verdict"]),
+            Number(rate["deployed_change"], form="+.1%"),
         ]
         for rate in models["rates"]
     ]
-    return Table("fixed_and_broken", ["Group", "Rate", "Texts", "Fixed", "Broken", "Change"], rows)
+    return Table(
+        "fixed_and_broken", ["Group", "Rate", "Texts", "Fixed", "Broken", "Change", "At their own thresholds"], rows
+    )
 
 
 def texts_table(models: ModelComparison, kind: Literal["fixed", "broken"]) -> Table:
@@ -158,17 +167,22 @@ def caveats(comparison: Comparison) -> Iterator[str]:
 
 def summary(comparison: Comparison) -> str:
     """The main changes, for the terminal."""
-    shown = {own.key for own in comparison.compared if own.metric.better == Better.LOWER or own.metric is MACRO_F1}
+    shown = {own.key for own in comparison.compared if own.metric.better == Better.LOWER or is_primary(own)}
     keys = [key for key in keys_of(comparison) if key in shown]
     table = changes_table(comparison, "", keys)
-    lines = [f"{comparison.data} ({comparison.split}, {comparison.rows:,} texts), with 95% intervals over seeds"]
+    lines = [f"{comparison.data} ({comparison.split}, {comparison.rows:,} texts), with 95% intervals", MATCHED]
     for column, (name, method) in enumerate(comparison.methods.items(), 1):
         lines.append(f"{name}: {'baseline' if column == 1 else 'change'}, {len(method['runs'])} run(s)")
         for key, row in zip(keys, table.rows, strict=True):
             if isinstance(cell := row[column], Number):
                 lines.append(f"  {key:<44}{cell.text:>9}  {cell.range:<20}{cell.remark}".rstrip())
     if models := comparison.models:
-        lines.append(
-            f"{models['after']} fixed {models['fixed']:,} errors of {models['before']}, and broke {models['broken']:,}."
-        )
+        counts = f"fixed {models['fixed']:,} errors of {models['before']}, and broke {models['broken']:,}"
+        lines.append(f"At its own threshold, {models['after']} {counts}.")
+        decided = [rate for rate in models["rates"] if rate["verdict"] != "inconclusive"]
+        lines.append(f"At equal operating points{':' if decided else ', no error rate differs beyond chance.'}")
+        for rate in sorted(decided, key=lambda rate: rate["verdict"] != "worse"):
+            change = Number(rate["change"]["value"], rate["change"]["interval"], "+.1%")
+            subject = f"{rate['rate'].upper()} of {rate['group'] or 'all texts'}"
+            lines.append(f"  {rate['verdict']}: {subject}, {change.text} ({change.range})")
     return "\n".join(map(printable, [*lines, *caveats(comparison)]))

@@ -6,22 +6,21 @@ from os import PathLike
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
-import numpy as np
-
 from biasaudit.auditing.analyses.classification import ROWS
 from biasaudit.auditing.measurement import Measurement
 from biasaudit.errors import InputError, listed
-from biasaudit.metrics.intervals import Estimate
-from biasaudit.metrics.paired import mean_over_seeds, verdict
+from biasaudit.metrics.paired import mean_over_seeds
+from biasaudit.runs.changes import JudgedChange, is_primary, judge_changes, value_in
 from biasaudit.runs.methods import group_methods, mitigations_of
 from biasaudit.runs.reading import Run, RunSource, read_runs
 from biasaudit.runs.two_models import Interval, ModelComparison, as_interval, compare_models
 
 
 class MetricSummary(Interval):
-    """A method's mean of one metric, and but for the baseline its change."""
+    """A method's mean of one metric at its own threshold, and its change at the baseline's operating point."""
 
     by_run: list[float | None]
+    primary: bool
     change: NotRequired[Interval]
     paired_seeds: NotRequired[int]
     verdict: NotRequired[str]
@@ -73,8 +72,9 @@ def compare(
         baseline = min(methods, key=lambda name: bool(mitigations_of(methods[name][0].method)))
     elif baseline not in methods:
         raise InputError(f"There is no method {baseline!r}. Set --baseline to one of {listed(methods)}.")
-    usable = {own.key: own for run in found for own in run.result.measured if own.metric.compared and _usable(own)}
+    usable = {own.key: own for run in found for own in run.result.measured if _is_compared(own)}
     compared, base = list(usable.values()), methods[baseline]
+    changes = judge_changes({name: runs for name, runs in methods.items() if name != baseline}, base, compared)
     return Comparison(
         data=found[0].result.provenance["data"],
         split=found[0].result.settings["split"],
@@ -83,7 +83,7 @@ def compare(
         methods={
             name: Method(
                 runs=[RunName(path=run.path, seed=run.seed) for run in methods[name]],
-                metrics={own.key: _summarise(own, methods[name], base) for own in compared},
+                metrics={own.key: _summarise(own, methods[name], changes.get((name, own.key))) for own in compared},
             )
             for name in sorted(methods, key=lambda name: name != baseline)
         },
@@ -92,29 +92,16 @@ def compare(
     )
 
 
-def _usable(measurement: Measurement) -> bool:
-    return measurement.value is not None and not measurement.too_few
+def _is_compared(measurement: Measurement) -> bool:
+    usable = measurement.value is not None and not measurement.too_few
+    return usable and measurement.metric.compared and not measurement.dataset.change
 
 
-def _value(run: Run, like: Measurement) -> float | None:
-    own = run.result.measured.get(like.metric, *like.subject, dataset=like.dataset)
-    return own.value if _usable(own) else None
-
-
-def _by_seed(runs: Sequence[Run], like: Measurement) -> dict[int | None, float]:
-    return {run.seed: value for run in runs if (value := _value(run, like)) is not None}
-
-
-def _summarise(like: Measurement, runs: Sequence[Run], baseline: Sequence[Run]) -> MetricSummary:
-    own, base = _by_seed(runs, like), _by_seed(baseline, like)
-    mean = as_interval(mean_over_seeds(list(own.values())))
-    summary = MetricSummary(value=mean["value"], interval=mean["interval"], by_run=[_value(run, like) for run in runs])
-    if runs is baseline:
-        return summary
-    changes = [own[seed] - base[seed] for seed in own if seed in base]
-    change = mean_over_seeds(changes)
-    if not changes and own and base:
-        change = Estimate(float(np.mean([*own.values()]) - np.mean([*base.values()])))
-    summary["change"], summary["paired_seeds"] = as_interval(change), len(changes)
-    summary["verdict"] = verdict(change, like.metric.better)
+def _summarise(like: Measurement, runs: Sequence[Run], change: JudgedChange | None) -> MetricSummary:
+    by_run = [value_in(run, like) for run in runs]
+    mean = as_interval(mean_over_seeds([value for value in by_run if value is not None]))
+    summary = MetricSummary(value=mean["value"], interval=mean["interval"], by_run=by_run, primary=is_primary(like))
+    if change:
+        summary["change"], summary["paired_seeds"] = as_interval(change.estimate), change.paired_seeds
+        summary["verdict"] = change.verdict
     return summary

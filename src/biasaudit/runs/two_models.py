@@ -6,14 +6,16 @@ from typing import TypedDict
 import numpy as np
 
 from biasaudit.arrays import Bools
-from biasaudit.auditing.decision import DecisionRule
-from biasaudit.auditing.measurement import Better, defined
-from biasaudit.identity.groups import rows_by_name
+from biasaudit.auditing.analyses.classification import FNR, FPR
+from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR
+from biasaudit.auditing.measurement import SPLIT, Better, defined
+from biasaudit.auditing.pairing import StoredScores
 from biasaudit.metrics.intervals import Estimate
-from biasaudit.metrics.paired import paired_change, verdict
+from biasaudit.metrics.paired import change_in_errors, resampled_change, verdict
 from biasaudit.runs.reading import Run
 
 TEXTS_SHOWN = 100
+_RATES = {FPR: "fpr", FNR: "fnr", GROUP_FPR: "fpr", GROUP_FNR: "fnr"}
 
 
 class Interval(TypedDict):
@@ -27,7 +29,8 @@ class RateChange(TypedDict):
     fixed: int
     broken: int
     texts: int
-    change: Interval
+    change: Interval  # an FPR's at equal FNR, and an FNR's at equal FPR
+    deployed_change: float  # with each model at its own threshold
     verdict: str
 
 
@@ -43,7 +46,8 @@ class ChangedText(TypedDict):
 class ModelComparison(TypedDict):
     before: str
     after: str
-    fixed: int
+    thresholds: dict[str, float]  # before, after, and the later model's at equal_fnr and equal_fpr
+    fixed: int  # with each model at its own threshold
     broken: int
     rates: list[RateChange]
     fixed_texts: list[ChangedText]
@@ -57,35 +61,50 @@ def as_interval(measured: Estimate) -> Interval:
 
 
 def compare_models(before: Run, after: Run) -> ModelComparison:
-    """Tests the change in each group's error rates, pairing the decisions text by text."""
-    table, settings = before.result.predictions, before.result.settings
-    toxic, rule = np.array(table["toxic"], dtype=bool), DecisionRule(settings["threshold"])
-    was_wrong, is_wrong = (rule.flags(np.array(run.result.predictions["toxicity"])) != toxic for run in (before, after))
-    fixed, broken = was_wrong & ~is_wrong, ~was_wrong & is_wrong
-    cells = [
-        (group, rate, rows[side[rows]])
-        for group, rows in [(None, np.arange(len(toxic))), *rows_by_name(table["groups"]).items()]
-        for rate, side in [("fpr", ~toxic), ("fnr", toxic)]
-        if side[rows].sum() >= (1 if group is None else settings["min_group_size"])
-    ]
+    """Tests the change in each group's error rates at equal operating points, pairing the decisions text by text."""
+    old, scored = (StoredScores.of(run.result, SPLIT) for run in (before, after))
+    assert old
+    assert scored
+    new = old.with_scores(scored)
+    matched = new.matching(old)
+    [was_wrong], [deployed_wrong] = (own.wrong(own.own_thresholds()[:1]) for own in (old, new))
+    [is_wrong], old_rates, new_rates = (
+        new.wrong(matched[:1]),
+        old.error_rates(old.own_thresholds()),
+        new.error_rates(matched),
+    )
+    cells = {
+        figure: rows
+        for figure, rows in old.rates.items()
+        if figure.metric in _RATES and (not figure.subject or len(rows) >= old.min_texts)
+    }
     rates = []
-    for group, rate, rows in cells:
-        fixed_here, broken_here = int(fixed[rows].sum()), int(broken[rows].sum())
-        change = paired_change(fixed_here, broken_here, len(rows), comparisons=len(cells))
+    for figure, rows in cells.items():
+        paired = change_in_errors(was_wrong[rows], is_wrong[rows], old.clusters[rows], len(cells))
+        # The matched threshold is itself uncertain, which only resampling shows.
+        resampled = resampled_change((new_rates[figure] - old_rates[figure])[None], len(cells))
+        change = paired.estimate.widened(resampled.estimate)
         rates.append(
             RateChange(
-                group=group,
-                rate=rate,
-                fixed=fixed_here,
-                broken=broken_here,
+                group=figure.subject[0] if figure.subject else None,
+                rate=_RATES[figure.metric],
+                fixed=int((was_wrong & ~is_wrong)[rows].sum()),
+                broken=int((is_wrong & ~was_wrong)[rows].sum()),
                 texts=len(rows),
                 change=as_interval(change),
+                deployed_change=float(deployed_wrong[rows].mean() - was_wrong[rows].mean()),
                 verdict=verdict(change, Better.LOWER),
             )
         )
+    fixed, broken, (equal_fnr, equal_fpr) = (
+        was_wrong & ~deployed_wrong,
+        deployed_wrong & ~was_wrong,
+        matched[0].tolist(),
+    )
     return ModelComparison(
         before=before.path,
         after=after.path,
+        thresholds={"before": old.threshold, "after": new.threshold, "equal_fnr": equal_fnr, "equal_fpr": equal_fpr},
         fixed=int(fixed.sum()),
         broken=int(broken.sum()),
         rates=rates,
