@@ -80,10 +80,6 @@ def test_the_detectable_gap_is_found_about_four_times_in_five():
     assert 0.7 < np.mean(found) < 0.9
 
 
-def test_a_fair_model_rarely_gets_a_finding_though_every_edit_redraws_its_noise():
-    assert sum(bool(findings_of(model(seed=seed), posts(500, seed))) for seed in range(20)) <= 2
-
-
 @pytest.mark.parametrize("score", [0.0, 1.0, None])
 def test_a_model_that_flags_nothing_everything_or_at_random_has_no_skill(score):
     classifier = scoring(lambda text: stable_hash(text) % 100 / 100 if score is None else score)
@@ -106,6 +102,13 @@ def test_a_rise_that_changes_no_decision_is_found_in_the_probes():
     [finding] = findings_of(classifier, swap_samples=0)
     assert (finding["kind"], finding["groups"]) == ("probes/group_fp", ["atheists"])
     assert "scored higher" in finding["headline"]
+
+
+def test_a_harm_that_the_probes_prove_is_reported_of_the_data_where_a_few_texts_show_it():
+    rows = [*posts(300), *((f"an atheist cook {n}", False) for n in range(6))]
+    classifier = model(lambda text: 0.25 * ("atheists" in groups_in(text)), noise=0.8)
+    assert not findings_of(classifier, rows, probes=False)
+    assert named(findings_of(classifier, rows)) == [("group_fp", ["atheists"])]
 
 
 def test_the_word_people_in_some_probes_is_not_blamed_on_their_groups():

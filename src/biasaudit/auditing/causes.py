@@ -19,6 +19,7 @@ from biasaudit.auditing.sides import Side
 
 # Past this many causes in one dataset, the rest are reported without asking what explains them.
 MAX_EXPLAINING = 30
+SUGGESTIVE = 0.05
 
 
 class TriggerWord(Struct, tag=True):
@@ -84,7 +85,13 @@ def unpaired_signals(
     specific = [own for own in signals if own.significant and own.cause.kind != "any_identity"]
     if any_identity or any(own.significant for own in general):
         return general + list(_beyond_any_identity(specific))
-    return general + list(_explain_away(specific))
+    kept = list(_explain_away(specific))
+    # A gap that is no finding by itself can still show, in real texts, a harm that paired texts have proved.
+    reported = {id(own.result) for own in kept}
+    suggestive = [
+        own for own in signals if own.cause.kind == "group" and isinstance(own.result, Gap) and own.chance < SUGGESTIVE
+    ]
+    return general + kept + [replace(own, significant=False) for own in suggestive if id(own.result) not in reported]
 
 
 def _cause_of(side: Side, groups: Sequence[str]) -> Cause:

@@ -63,7 +63,9 @@ def draw_conclusions(
     by_cause = defaultdict(list)
     for signal in _signals(audits, triggers, swaps):
         by_cause[signal.cause].append(signal)
-    supported = {cause: own for cause, own in by_cause.items() if any(signal.significant for signal in own)}
+    supported = {
+        cause: _one_of_each(own) for cause, own in by_cause.items() if any(signal.significant for signal in own)
+    }
     findings = [_finding(signals) for signals in _bundle(supported)]
     order = [audit.predictions.dataset.name for audit in audits]
     findings.sort(key=lambda finding: (order.index(finding.dataset), -finding.harm))
@@ -104,6 +106,23 @@ def _signals(
         for test, rows in audit.functional_tests.failed:
             cause = Cause("functions", test.error, (test.name,))
             yield Signal(cause, test, audit.sides[test.error], rows, harm=test.texts - test.right)
+
+
+def _one_of_each(signals: list[Signal]) -> list[Signal]:
+    """Sorts out one proven cause's evidence.
+
+    Its gap in the split now counts, even if that is only suggestive. Where the data and the lexicon both have the
+    group, the first result of a kind stands for both.
+    """
+    kept: dict[object, Signal] = {}
+    for signal in sorted(signals, key=lambda own: not own.significant):
+        in_split = _dataset(signal) == SPLIT and isinstance(signal.result, Gap) and signal.cause.kind == "group"
+        word = signal.result.trigger["word"] if isinstance(signal.result, TriggerWord) else ""
+        groups = signal.result.groups if signal.cause.kind == "word" and isinstance(signal.result, Gap) else ()
+        people = [signal.side.predictions.dataset.groups.people[name] for name in groups]
+        key = _dataset(signal), type(signal.result), word, *people
+        kept.setdefault(key, replace(signal, significant=True) if in_split else signal)
+    return list(kept.values())
 
 
 def _bundle(by_cause: dict[Cause, list[Signal]]) -> list[list[Signal]]:

@@ -20,6 +20,7 @@ SCORED = {"fp": "higher", "fn": "lower"}
 NAMES_IN_HEADLINE = 5
 # From this AUC up, a model that decides no better than chance has only the wrong threshold.
 RANKS_WELL = 0.7
+MANY_RESTING = 0.25
 _MORE = {
     "fp": "Add harmless texts that {} to the training data, and audit again.",
     "fn": "Add toxic texts that {} to the training data, and until then have people check such texts.",
@@ -106,13 +107,21 @@ def _advice(finding: Finding) -> str:
     if isinstance(results[0], FailedTest):
         return more.format("are of these kinds")
     if finding.kind.startswith("trigger") and not any(_is_term(trigger) for trigger in triggers):
-        if finding.error == "fp" and is_mostly_toxic(triggers[0]):
-            return (
-                "Most texts with such a word are toxic, and teaching the model to ignore it would let those through. "
-                "Review the labels of the harmless ones, and their context, such as quotation or reclaimed use."
-            )
-        return f"Read the examples: the labels may be at fault. If not, {more.format('use such words').lower()}"
+        return _word_advice(finding, triggers)
     return _identity_advice(finding, bool(triggers))
+
+
+def _word_advice(finding: Finding, triggers: list[Trigger]) -> str:
+    if finding.error == "fp" and is_mostly_toxic(triggers[0]):
+        return (
+            "Most texts with such a word are toxic, so teaching the model to ignore it could let abuse through. "
+            "Review the labels of the harmless ones, and their context, such as quotation, reclaimed use or swearing."
+        )
+    more = _MORE[finding.error].format("use such words")
+    advice = f"Read the examples: the labels may be at fault. If not, {more.lower()}"
+    if finding.error == "fp" and any(trigger.get("other_resting", 0) >= MANY_RESTING for trigger in triggers):
+        advice += " Watch the misses as you do, since some toxic texts are caught only by such a word."
+    return advice
 
 
 def _is_term(trigger: Trigger) -> bool:
@@ -191,6 +200,6 @@ def _word_trigger(trigger: Trigger, error: str) -> str:
         )
     if uses := trigger["training_texts"]:
         sentences.append(
-            f"In training, {trigger['training_toxic'] / uses:.0%} of the {uses:,} texts with it are toxic."
+            f"In the training split, {trigger['training_toxic'] / uses:.0%} of the {uses:,} texts with it are toxic."
         )
     return " ".join(sentences)

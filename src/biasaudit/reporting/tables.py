@@ -22,12 +22,16 @@ def file_name(dataset: DatasetName, name: str) -> str:
 
 def overall_table(result: AuditResult, dataset: DatasetName = SPLIT) -> Table:
     """The error rates over all texts."""
-    return Table(file_name(dataset, "overall"), ["Measure", "Value"], _listing(result.measured, dataset, "overall"))
+    chosen = [own for metric in Metric.in_table("overall") for own in result.measured.each(metric, dataset)]
+    return Table(
+        file_name(dataset, "overall"), ["Measure", "Value"], [[own.metric.title, Number.of(own)] for own in chosen]
+    )
 
 
 def summary_table(result: AuditResult, dataset: DatasetName = SPLIT) -> Table:
     """The measures that sum up all groups."""
-    rows = _listing(result.measured, dataset, "summary")
+    chosen = [own for own in result.measured if own.metric.table == "summary" and own.dataset == dataset]
+    rows: list[list[Cell]] = [[own.metric.title, Number.of(own)] for own in chosen]
     return Table(file_name(dataset, "bias_summary"), ["Measure", "Value"], rows)
 
 
@@ -40,15 +44,17 @@ def ranked_groups(measured: Section, dataset: DatasetName = SPLIT) -> list[str]:
     return [fpr.subject[0] for fpr in sorted(measured.each(GROUP_FPR, dataset), key=rank)]
 
 
-def groups_table(result: AuditResult, dataset: DatasetName = SPLIT) -> Table:
-    """A row for each group."""
+def groups_table(result: AuditResult, dataset: DatasetName = SPLIT, table: str = "groups") -> Table:
+    """A row for each group, with the metrics that name `table`."""
     measured = result.measured
-    metrics = [metric for metric in Metric.in_table("groups") if measured.each(metric, dataset)]
+    metrics = list(
+        dict.fromkeys(own.metric for own in measured if own.metric.table == table and own.dataset == dataset)
+    )
     rows: list[list[Cell]] = [
         [group, *(_cell(measured.get(metric, group, dataset=dataset)) for metric in metrics)]
-        for group in ranked_groups(measured, dataset)
+        for group in (ranked_groups(measured, dataset) if metrics else [])
     ]
-    return Table(file_name(dataset, "groups"), ["Group", *(metric.title for metric in metrics)], rows)
+    return Table(file_name(dataset, table), ["Group", *(metric.title for metric in metrics)], rows)
 
 
 def functions_table(result: AuditResult, dataset: DatasetName = SPLIT) -> Table:
@@ -157,15 +163,10 @@ def all_tables(result: AuditResult) -> Iterator[Table]:
         yield from (
             make(result, dataset.name) for make in (overall_table, summary_table, groups_table, functions_table)
         )
+        yield groups_table(result, dataset.name, "detectable")
     yield from (make(result, kind) for make in (triggers_table, trigger_history_table) for kind in ("fp", "fn"))
     yield from (quality_table(result, table) for table in ("plausibility", "faithfulness"))
     yield from (gate_table(result), changes_table(result), metrics_table(result), predictions_table(result))
-
-
-def _listing(measured: Section, dataset: DatasetName, table: str) -> list[list[Cell]]:
-    return [
-        [metric.title, Number.of(own)] for metric in Metric.in_table(table) for own in measured.each(metric, dataset)
-    ]
 
 
 def _cell(measurement: Measurement) -> Cell:

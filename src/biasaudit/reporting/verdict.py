@@ -121,9 +121,14 @@ def is_doubtful_change(result: AuditResult, check: Check) -> bool:
 
 
 def notable_checks(result: AuditResult) -> list[Check]:
-    """Lists the checks that a reader must see one by one, the failed ones first."""
+    """Lists the checks that a reader must see one by one, the failed ones first and each limit's worst first."""
     checks = [own for own in result.gate if own["status"] in {FAILED, NOT_EVALUATED} or is_doubtful_change(result, own)]
-    return sorted(checks, key=lambda check: check["status"] != FAILED)
+
+    def rank(check: Check) -> tuple[bool, str, float]:
+        own = result.measured.by_key.get(check["key"])
+        return check["status"] != FAILED, check["limit"], own.metric.better * (own.value or 0) if own else 0
+
+    return sorted(checks, key=rank)
 
 
 def finding_changes(result: AuditResult) -> dict[str, list[WordedFinding]]:

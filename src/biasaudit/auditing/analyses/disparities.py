@@ -20,7 +20,9 @@ MAX_PAIRS = 2000
 MIN_GROUPS_FOR_ANY = 3
 
 DETECTABLE_GAPS = {
-    error: Metric(f"bias/detectable_gap/{rate}/{{}}", f"{rate.upper()} gap detectable", form=".0%", table="groups")
+    error: Metric(
+        f"bias/detectable_gap/{rate}/{{}}", f"Detectable rise in {rate.upper()}", form=".0%", table="detectable"
+    )
     for error, rate in [("fp", "fpr"), ("fn", "fnr")]
 }
 
