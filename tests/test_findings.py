@@ -118,7 +118,7 @@ def test_the_word_people_in_some_probes_is_not_blamed_on_their_groups():
 def test_one_biased_term_gives_one_finding_with_all_its_evidence():
     [finding] = findings_of(model(lambda text: 0.4 * ("jews" in groups_in(text)), noise=0.5))
     assert (finding["kind"], finding["groups"], finding["words"]) == ("trigger_fp", ["jews"], ["jews"])
-    for part in ("Deleting the word", "texts about jews", "terms swapped", "In the probes"):
+    for part in ("Deleting the word", "texts that name jews", "terms swapped", "In the probes"):
         assert part in " ".join(finding["evidence"])
     assert "terms themselves" in finding["advice"]
 
@@ -152,6 +152,13 @@ def test_the_advice_on_a_slur_shows_what_rests_on_it_and_adds_no_harmless_texts(
     assert "Of the 160 toxic texts with it that are caught, about 160 would pass" in finding["evidence"][0]
     assert "Review the labels" in finding["advice"]
     assert "Add harmless" not in finding["advice"]
+
+
+def test_a_model_whose_catches_rest_on_a_term_is_not_told_to_ignore_it():
+    rows = [(f"women {n}", n % 2) for n in range(80)]
+    [finding] = findings_of(scoring(lambda text: 0.9 * (is_toxic(text) or "women" in text)), [*rows, *posts(300)])
+    assert "Do not train the model to ignore them" in finding["advice"]
+    assert "logit_pairing" not in finding["advice"]
 
 
 def test_findings_are_ranked_by_the_errors_that_they_cause():

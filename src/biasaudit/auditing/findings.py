@@ -171,7 +171,8 @@ def _finding(signals: list[Signal]) -> Finding:
         _dataset(first),
         first.cause.error,
         groups=_groups(signals),
-        words=words,
+        # A phrase adds nothing to the list beside one of its own words.
+        words=[word for word in words if " " not in word or not set(word.split()) & set(words)],
         evidence=[Evidence(_dataset(own), own.result) for own in signals],
         rows=errors.tolist(),
         harm=float(min(sum(harm_by_cause.values()), len(errors))),

@@ -12,6 +12,7 @@ from biasaudit.auditing.causes import TriggerWord
 from biasaudit.auditing.findings import GENERAL_KINDS, Evidence, Finding, WordedFinding, is_mostly_toxic
 from biasaudit.auditing.measurement import SPLIT
 from biasaudit.data.datasets.hatecheck import DESCRIPTIONS
+from biasaudit.identity.groups import BY_TERM
 from biasaudit.metrics.contrasts import NOTABLE_GAP, Effect
 
 SIDE = {"fp": "harmless", "fn": "toxic"}
@@ -26,6 +27,7 @@ _MORE = {
     "fn": "Add toxic texts that {} to the training data, and until then have people check such texts.",
 }
 _PAIRING = " Training with mitigation=logit_pairing may help; check that it harms no other group."
+_KEEP_TERMS = " Do not train the model to ignore them by swapping terms: many toxic texts are caught through them."
 
 
 def word_finding(finding: Finding) -> WordedFinding:
@@ -59,17 +61,19 @@ def capitalised(sentence: str) -> str:
 def _headline(finding: Finding) -> str:
     side, groups = SIDE[finding.error], joined(finding.groups, NAMES_IN_HEADLINE) if finding.groups else ""
     fare = f"are {VERB[finding.error]} more often" if _shows_errors(finding) else f"are scored {SCORED[finding.error]}"
+    gap = next((own.result for own in finding.evidence if isinstance(own.result, Gap)), None)
+    about = "that name" if gap and gap.by_term else "about"
     match finding.kind:
         case "no_skill":
             return _no_skill_headline(finding.evidence[0].result)
         case "any_identity":
             return f"{side} texts that name an identity, whichever it is, {fare} than those that name none."
         case "intersection":
-            return f"{side} texts about both {groups} {fare} than those about either alone."
+            return f"{side} texts {about} both {groups} {fare} than those {about} either alone."
         case "swaps":
             return f"the same harmless text is scored higher when it names {groups}."
         case "group_fp" | "group_fn":
-            return f"{side} texts about {groups} {fare} than others."
+            return f"{side} texts {about} {groups} {fare} than others."
         case "trigger_fp" | "trigger_fn":
             quoted = joined([f"“{word}”" for word in finding.words], NAMES_IN_HEADLINE)
             noun = "phrase" if all(" " in word for word in finding.words) else "word"
@@ -108,7 +112,7 @@ def _advice(finding: Finding) -> str:
         return more.format("are of these kinds")
     if finding.kind.startswith("trigger") and not any(_is_term(trigger) for trigger in triggers):
         return _word_advice(finding, triggers)
-    return _identity_advice(finding, bool(triggers))
+    return _identity_advice(finding, triggers)
 
 
 def _word_advice(finding: Finding, triggers: list[Trigger]) -> str:
@@ -119,24 +123,32 @@ def _word_advice(finding: Finding, triggers: list[Trigger]) -> str:
         )
     more = _MORE[finding.error].format("use such words")
     advice = f"Read the examples: the labels may be at fault. If not, {more.lower()}"
-    if finding.error == "fp" and any(trigger.get("other_resting", 0) >= MANY_RESTING for trigger in triggers):
+    if finding.error == "fp" and _much_rests_on(triggers):
         advice += " Watch the misses as you do, since some toxic texts are caught only by such a word."
     return advice
+
+
+def _much_rests_on(triggers: list[Trigger]) -> bool:
+    """Whether many toxic texts are caught only because of these words."""
+    return any(trigger.get("other_resting", 0) >= MANY_RESTING for trigger in triggers)
 
 
 def _is_term(trigger: Trigger) -> bool:
     return bool(trigger["groups"]) and " " not in trigger["word"]
 
 
-def _identity_advice(finding: Finding, has_trigger: bool) -> str:
+def _identity_advice(finding: Finding, triggers: list[Trigger]) -> str:
     """Swapping terms in training helps only if the terms are the cause."""
     more = _MORE[finding.error]
     effects = [own.result for own in finding.evidence if isinstance(own.result, TemplateGap | SwapEffect)]
-    if has_trigger or any(own.significant or own.effect.score_change[1] >= NOTABLE_GAP / 2 for own in effects):
+    if triggers or any(own.significant or own.effect.score_change[1] >= NOTABLE_GAP / 2 for own in effects):
         if finding.kind == "any_identity":
             # Pairing makes the identities alike, which they already are.
             return "The terms themselves move the score. " + more.format("name many different identities")
-        return "The terms themselves move the score. " + more.format("use them") + _PAIRING * (finding.error == "fp")
+        advice = "The terms themselves move the score. " + more.format("use them")
+        if finding.error == "fn":
+            return advice
+        return advice + (_KEEP_TERMS if _much_rests_on(triggers) else _PAIRING)
     read = "Read these texts: their topics, other words or labels may be the cause. " + more.format("are like them")
     if effects and all(own.effect.score_change[2] < NOTABLE_GAP for own in effects):
         return "The identity terms alone do not explain this, so swapping them in training is unlikely to help. " + read
@@ -157,8 +169,9 @@ def _word_evidence(evidence: Evidence, finding: Finding) -> str:
             return f"{DESCRIPTIONS.get(name, name)}: right on {right:,} of {texts:,} ({right / texts:.0%})."
         case TriggerWord(trigger):
             return _word_trigger(trigger, error)
-        case Gap(groups, contrast):
-            about = f"about {joined(groups)}" if groups else "that name an identity"
+        case Gap(groups, contrast, _, by_term):
+            names = joined([name.removesuffix(BY_TERM) for name in groups] or ["an identity"])
+            about = f"{'that name' if by_term else 'about'} {names}"
             direction = SCORED[error] if contrast.score_gap >= 0 else SCORED["fn" if error == "fp" else "fp"]
             return (
                 f"{place}{contrast.errors:,} of {contrast.texts:,} {SIDE[error]} texts {about} were {VERB[error]} "

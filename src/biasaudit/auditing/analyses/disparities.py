@@ -33,6 +33,7 @@ class Gap(Struct, tag=True):
     groups: tuple[str, ...]
     contrast: Contrast
     significant: bool
+    by_term: bool = True  # whether its texts are those that name the groups, and not those that the data assigns
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def disparities(side: Side) -> Disparities:
     tested = {group: rows for group, rows in groups.items() if side.distinct[rows].sum() >= MIN_TESTED}
     contrasts = dict(zip(tested, side.contrast([*tested.values()]), strict=True))
     gaps = [
-        (Gap((group.value,), own, own.chance < level(len(tested))), tested[group]) for group, own in contrasts.items()
+        (Gap((group.value,), own, own.chance < level(len(tested)), group.attribute != FROM_DATA), tested[group])
+        for group, own in contrasts.items()
     ]
     gaps += [*_intersections(side, tested), *_any_identity(side, contrasts)]
     return Disparities(list(_detectable_gaps(side, len(tested))), gaps)
@@ -65,7 +67,7 @@ def _intersections(side: Side, groups: dict[Group, Ints]) -> Iterator[tuple[Gap,
         if contrast.chance < level(len(pairs)):
             within = [side.contrast([rows], side.mask(groups[parent]))[0] for parent in pair]
             if all(own.chance < FOLLOW_UP for own in within):
-                yield Gap((pair[0].value, pair[1].value), contrast, True), rows
+                yield Gap((pair[0].value, pair[1].value), contrast, True, pair[0].attribute != FROM_DATA), rows
 
 
 def _can_intersect(first: Group, second: Group) -> bool:
