@@ -162,7 +162,10 @@ def _finding(signals: list[Signal]) -> Finding:
         first = next((own for own in signals if _dataset(own) == SPLIT and own.harm > 0), first)
     here = [own for own in signals if own is first or (own.significant and _dataset(own) == _dataset(first))]
     harm_by_cause = {own.cause: own.harm for own in sorted(here, key=lambda own: own.harm)}
-    signals = sorted(signals, key=lambda own: (not own.significant, -harm_by_cause.get(own.cause, 0), own.cause))
+    signals = sorted(
+        signals,
+        key=lambda own: (not own.significant, -harm_by_cause.get(own.cause, 0), own.cause, _dataset(own) != SPLIT),
+    )
     words = [own.result.trigger["word"] for own in signals if isinstance(own.result, TriggerWord)]
     rows = np.unique(np.concatenate([own.rows for own in here]))
     errors = rows[first.side.wrong[rows]]
