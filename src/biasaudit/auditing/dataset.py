@@ -1,6 +1,5 @@
 """The texts that an audit scores together: the split, the probe sentences, or a suite."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -82,9 +81,15 @@ class Dataset:
     @cached_property
     def phrases(self) -> dict[tuple[str, ...], Ints]:
         """The rows of each word and pair of words that is not rare, in alphabetical order."""
-        found = defaultdict(list)
-        for row, example in enumerate(self.examples):
-            for phrase in example.text.phrases():
-                found[phrase].append(row)
-        common = sorted(phrase for phrase, rows in found.items() if len(rows) >= MIN_USES)
-        return {phrase: np.array(found[phrase]) for phrase in common}
+        # Most phrases occur once, so only their hashes are held, and the few common ones are spelt out afterwards.
+        by_row = [np.fromiter(map(hash, example.text.phrases()), np.int64) for example in self.examples]
+        hashes, rows = np.concatenate(by_row), np.repeat(np.arange(len(by_row)), list(map(len, by_row)))
+        order = np.argsort(hashes, kind="stable")
+        kinds, starts, uses = np.unique(hashes[order], return_index=True, return_counts=True)
+        common = {
+            int(kinds[place]): rows[order[starts[place] : starts[place] + uses[place]]]
+            for place in np.flatnonzero(uses >= MIN_USES)
+        }
+        first_rows = {int(own[0]) for own in common.values()}
+        spelt = {phrase for row in first_rows for phrase in self.examples[row].text.phrases() if hash(phrase) in common}
+        return {phrase: common[hash(phrase)] for phrase in sorted(spelt)}

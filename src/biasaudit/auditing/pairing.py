@@ -122,10 +122,10 @@ class StoredScores:
         return rows.compress(self.known[rows] & (self.toxic[rows] == (rate == "fnr")))
 
     def _error_rates(self, sets: list[Ints], thresholds: Floats) -> Floats:
-        members, done, rates = membership_matrix(sets, len(self.toxic)).T, 0, []
+        members, done, rates = membership_matrix(sets, len(self.toxic))[:, self.known].T, 0, []
         for weights in resampled_weights(self.clusters[self.known], RESAMPLES, _rng()):
             wrong = self.wrong(thresholds[done : (done := done + len(weights))])[:, self.known]
-            rates.append(ratio((weights * wrong) @ members[self.known], weights @ members[self.known]))
+            rates.append(ratio((weights * wrong) @ members, weights @ members))
         return np.concatenate(rates)
 
     def _equality_differences(self, rates: dict[Figure, Floats], thresholds: Floats) -> Iterator[tuple[Figure, Floats]]:

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from biasaudit.auditing.analyses.classification import AUC, FNR, FPR, MACRO_F1, ROWS
-from biasaudit.auditing.measurement import DatasetName
+from biasaudit.auditing.measurement import SPLIT
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting import verdict
 from biasaudit.reporting.text import printable
@@ -47,12 +49,13 @@ def _blocks(result: AuditResult) -> Iterator[str]:
 
 
 def _main_figures(result: AuditResult) -> str:
+    shown = [(metric, SPLIT) for metric in (FPR, FNR, MACRO_F1, AUC)]
+    shown += [(metric, dataset.name) for dataset in result.datasets[1:] for metric in (FPR, FNR)]
     rows = []
-    for metric in (FPR, FNR, MACRO_F1, AUC):
-        change = result.measured.get(metric, dataset=DatasetName("split", change=True))
-        rows.append(
-            [metric.title, with_interval(result.measured.get(metric)), with_interval(change, "+" + metric.form)]
-        )
+    for metric, name in shown:
+        value, change = (result.measured.get(metric, dataset=own) for own in (name, replace(name, change=True)))
+        title = metric.title if name == SPLIT else f"{metric.title}, in {name.phrase}"
+        rows.append([title, with_interval(value), with_interval(change, "+" + metric.form)])
     columns = 3 if result.baseline else 2
     return _table(["Measure", "Value (95% interval)", "Change"][:columns], [row[:columns] for row in rows])
 

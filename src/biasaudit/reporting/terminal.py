@@ -26,6 +26,7 @@ def summary(result: AuditResult) -> str:
         verdict.threshold_sentence(result),
         *wording.readings(result),
         *(f"  {name:<29}{value}" for name, value in _headlines(result)),
+        *_further_datasets(result),
         *_explainers(result),
         *_findings(result),
         "Not checked",
@@ -71,6 +72,12 @@ def _headlines(result: AuditResult) -> Iterator[tuple[str, str]]:
             value = with_interval(measured.get(attention.RATIO, other))
             yield f"  FP over {other.upper()}", f"{value}: {wording.pattern_verdict(measured, other)}"
         yield "attention on special tokens", with_interval(measured.get(attention.SPECIAL_SHARE))
+
+
+def _further_datasets(result: AuditResult) -> Iterator[str]:
+    for name in (dataset.name for dataset in result.datasets[1:]):
+        fpr, fnr = (with_interval(result.measured.get(metric, dataset=name)) for metric in (FPR, FNR))
+        yield f"  {name.phrase.removeprefix('the '):<28} FPR {fpr}, FNR {fnr}"
 
 
 def _explainers(result: AuditResult) -> Iterator[str]:
