@@ -3,7 +3,9 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 from hydra import compose, initialize_config_module
 from omegaconf import OmegaConf
@@ -21,13 +23,20 @@ def configure(name, *overrides):
         return OmegaConf.to_container(compose(name, list(overrides)), resolve=True)
 
 
-def run_train(encoder, folder, *overrides):
-    train(configure("train", f"model.name={encoder}", *QUICK, *overrides), folder)
+def drawing(wanted):
+    """Laying out the report's figures takes longer than a tiny run, so only the tests that look at them do it."""
+    return nullcontext() if wanted else patch("biasaudit.reporting.figures.picture", return_value=b"")
+
+
+def run_train(encoder, folder, *overrides, draw=False):
+    with drawing(draw):
+        train(configure("train", f"model.name={encoder}", *QUICK, *overrides), folder)
     return folder
 
 
-def run_audit(checkpoint, folder, *overrides):
-    audit_checkpoint(configure("audit", f"checkpoint={checkpoint}", "audit.resamples=100", *overrides), folder)
+def run_audit(checkpoint, folder, *overrides, draw=False):
+    with drawing(draw):
+        audit_checkpoint(configure("audit", f"checkpoint={checkpoint}", "audit.resamples=100", *overrides), folder)
     return read_json(folder / "audit.json")
 
 

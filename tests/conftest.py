@@ -57,4 +57,4 @@ def helpers(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def demo_run(encoder, tmp_path_factory):
-    return run_train(encoder, tmp_path_factory.mktemp("demo"), "seed=3")
+    return run_train(encoder, tmp_path_factory.mktemp("demo"), "seed=3", draw=True)

@@ -8,7 +8,7 @@ import types
 from pathlib import Path
 
 import pytest
-from commands import QUICK, ROOT, UNAUDITED, configure, run_train, wandb_history
+from commands import QUICK, ROOT, UNAUDITED, configure, drawing, run_train, wandb_history
 
 from biasaudit.cli import compare, eraser
 from biasaudit.cli.audit import audit_checkpoint
@@ -68,7 +68,8 @@ def test_every_command_composes_and_the_offline_ones_run(encoder, tmp_path, monk
 def run(name, overrides, encoder, job):
     training = [f"model.name={encoder}", "trainer.max_epochs=1", "wandb.mode=disabled", *QUICK] * (name == "train.py")
     config = configure(CONFIGS[name], *overrides, *SMALL, *training, "audit.probes=false", "overwrite=true")
-    (train if training else audit_checkpoint)(config, Path(config["output_dir"], job))
+    with drawing(False):
+        (train if training else audit_checkpoint)(config, Path(config["output_dir"], job))
 
 
 def test_the_examples_of_an_explainer_and_a_mitigation_run(encoder, tmp_path, monkeypatch, capsys):

@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pytest
 import torch
-from commands import ROOT, configure
+from commands import ROOT, configure, drawing
 from huggingface_hub import hf_hub_download
+from tiny import save, tiny_model
 
 import biasaudit
 from biasaudit.cli.train_editor import train_editor
@@ -70,9 +71,12 @@ def test_soc_lime_and_a_trained_t5_editor_find_the_planted_word(demo_run, tmp_pa
     assert explanation.details["minimality"] <= 2 / 7
 
 
-def test_the_python_manual_runs(tmp_path, monkeypatch):
+def test_the_python_manual_runs(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
-    exec("\n".join(blocks), {})
+    # A small stand-in with BERT's depth, since the first test above already loads toxic-bert.
+    small = save(tiny_model(num_hidden_layers=12, num_attention_heads=4), tmp_path_factory.mktemp("small"))
+    with drawing(False):
+        exec("\n".join(blocks).replace("unitary/toxic-bert", small), {})
     written = {"audit.json", "report.html", "hierarchy.png", "attention.png", "audits", "checkpoints", "runs"}
     assert {path.name for path in tmp_path.iterdir()} == written

@@ -94,7 +94,7 @@ def test_old_results_stay_until_their_replacement_has_finished(encoder, run, mon
     assert (
         read_json(run / "audit.json")["provenance"]["training_seed"] == checkpoint(run)["biasaudit"]["run"]["seed"] == 1
     )
-    assert {path.name for path in run.iterdir()} == {"audit.json", "report.html", "checkpoints", "model"}
+    assert {path.name for path in run.iterdir()} == {"audit.json", "report.html", "summary.md", "checkpoints", "model"}
     assert [(run / "model" / name).exists() for name in ("special_tokens_map.json", "README.md")] == [False, True]
 
 
