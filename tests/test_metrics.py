@@ -63,6 +63,10 @@ def test_copies_add_nothing_to_a_rate_and_unrelated_texts_count_in_full(rng):
     assert effective_size(1.0 * (rng.random(4000) < 0.3), np.arange(400).repeat(10)) > 3200
 
 
+def test_a_few_errors_in_twenty_templates_do_not_rule_out_a_template_that_always_fails():
+    assert share(np.arange(2000) < 3, np.arange(2000) % 20).high > 1 / 20
+
+
 def test_a_perfect_auc_on_a_few_texts_has_newcombes_bound():
     # With one text a side, the variance is θ(1 − θ), and the interval is Wilson's for 1 of 1.
     assert auc_interval(Estimate(1), 1, 1) == pytest.approx(proportion(1, 1))

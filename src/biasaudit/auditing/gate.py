@@ -119,18 +119,19 @@ class _Judge:
 
     def _judge_small(self, measurement: Measurement) -> tuple[str, str]:
         texts, probes = measurement.texts or 0, self._in_probes(measurement)
+        counted = "1 text" if texts == 1 else f"{texts} texts"
         if self._surely_beyond(measurement):
-            return FAILED, f"surely beyond the limit, though on only {texts} texts"
+            return FAILED, f"surely beyond the limit, though on only {counted}"
         _, low, high = _cautious(measurement)
         if self.limit.allows(low) and self.limit.allows(high):
-            return PASSED, f"surely within the limit, though on only {texts} texts"
+            return PASSED, f"surely within the limit, though on only {counted}"
         on_probes = "" if probes.value is None else f", and {probes.value:{probes.metric.form}} on its probe sentences"
         if self._surely_beyond(probes):
-            return FAILED, f"{texts} texts{on_probes}, which is surely beyond the limit"
+            return FAILED, f"{counted}{on_probes}, which is surely beyond the limit"
         more = (
             f"{ENOUGH_TEXTS - texts} more would decide" if texts < ENOUGH_TEXTS else "fewer than audit.min_group_size"
         )
-        return UNDECIDED, f"{texts} texts{on_probes}; {more}"
+        return UNDECIDED, f"{counted}{on_probes}; {more}"
 
     def _surely_beyond(self, measurement: Measurement) -> bool:
         if measurement.value is None or self.limit.allows(measurement.value):

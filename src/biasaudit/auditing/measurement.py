@@ -121,6 +121,12 @@ class Measurement(Struct, frozen=True, omit_defaults=True):
         return Estimate(math.nan if self.value is None else self.value, *(self.interval or ()))
 
     @property
+    def fine_form(self) -> str:
+        """A format with the digits that a limit may turn on, and for a change its sign."""
+        form = ".1%" if self.metric.form.endswith("%") else "," if isinstance(self.value, int) else ".3f"
+        return "+" + form if self.dataset.change else form
+
+    @property
     def counts(self) -> tuple[int, int]:
         """A rate's hits and texts."""
         return self.hits or 0, self.texts or 0

@@ -74,7 +74,9 @@ def effective_size(values: Floats, clusters: Ints) -> float:
     deviations = np.bincount(cluster_of_text, values - values.mean())
     if count in {1, len(values)} or np.allclose(deviations, 0):
         return least
-    variance_of_mean = count / (count - 1) * (deviations @ deviations) / len(values) ** 2
+    # Half a cluster that is wrong throughout is added. A few scattered errors cannot show that there is no such one.
+    squares = deviations @ deviations + 0.5 * (len(values) / least) ** 2
+    variance_of_mean = count / (count - 1) * squares / len(values) ** 2
     # That variance is itself estimated from the clusters, which may be few.
     size = values.var() / variance_of_mean * (Z / stdtrit(count - 1, 1 - TAIL)) ** 2
     return float(np.clip(size, least, len(values)))

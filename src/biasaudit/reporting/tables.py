@@ -127,7 +127,7 @@ def gate_table(result: AuditResult) -> Table:
     rows: list[list[Cell]] = []
     for check in sorted(result.gate, key=lambda check: _CHECK_ORDER.index(check["status"])):
         measurement = result.measured.by_key.get(check["key"])
-        value = Number.of(measurement) if measurement else Number(None)
+        value = Number.of(measurement, measurement.fine_form) if measurement else Number(None)
         rows.append([check["status"], check["limit"], check["key"], value, check["reason"]])
     return Table("gate", ["Result", "Limit", "Metric", "Value", "Remark"], rows)
 
@@ -136,9 +136,7 @@ def changes_table(result: AuditResult) -> Table:
     """The main measures' changes from the baseline, the surest first."""
     changes = [own for own in result.measured if own.dataset.change and own.metric.compared and not own.too_few]
     changes.sort(key=lambda own: (own.dataset.kind != "split", 1 if own.chance is None else own.chance))
-    rows: list[list[Cell]] = [
-        [own.key, Number.of(own, "+" + own.metric.form)] for own in changes if own.value is not None
-    ]
+    rows: list[list[Cell]] = [[own.key, Number.of(own, own.fine_form)] for own in changes if own.value is not None]
     return Table("changes", ["Metric", "Change"], rows)
 
 

@@ -96,7 +96,11 @@ def describe_check(result: AuditResult, check: Check) -> str:
     """Gives a check's measurement and remark."""
     measurement = result.measured.by_key.get(check["key"])
     has_value = measurement is not None and measurement.value is not None
-    subject = f"{check['key']} is {with_interval(measurement)}" if measurement and has_value else check["key"]
+    subject = (
+        f"{check['key']} is {with_interval(measurement, measurement.fine_form)}"
+        if measurement and has_value
+        else check["key"]
+    )
     return "; ".join(filter(None, [subject, check["reason"]]))
 
 

@@ -21,6 +21,8 @@ def with_interval(measurement: Measurement, form: str | None = None) -> str:
     form = form or measurement.metric.form
     if measurement.value is None:
         return "undefined"
+    if isinstance(measurement.value, int):
+        return f"{measurement.value:{form}}"
     if measurement.interval is None:
         return f"{measurement.value:{form}} (no interval)"
     low, high = measurement.interval
