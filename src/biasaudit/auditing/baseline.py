@@ -75,25 +75,20 @@ class Baseline:
         )
 
     def _changes(self, result: AuditResult, name: DatasetName) -> Iterator[Measurement]:
-        source, theirs = result.provenance, self.result.provenance
-        if name == SPLIT:
-            same_texts = source["data_hash"] == theirs["data_hash"]
-        elif not (same_texts := source["suites"][name.prefix] == theirs["suites"].get(name.prefix)):
+        same_texts = _texts_hash(result, name) == _texts_hash(self.result, name)
+        if name != SPLIT and not same_texts:
             return
-        paired = self._paired_changes(result, name)
-        for own in (own for own in result.measured if own.dataset == name and own.value is not None):
-            earlier = self.result.measured.get(own.metric, *own.subject, dataset=name).value
+        paired, changed = self._paired_changes(result, name), structs.replace(name, change=True)
+        for own in result.measured:
+            if own.dataset != name or own.value is None:
+                continue
             change = paired.get(Figure(own.metric, own.subject))
-            if (
-                change is None
-                and earlier is not None
-                and own.value is not None
-                and (same_texts or own.interval is None)
-            ):
+            earlier = self.result.measured.get(own.metric, *own.subject, dataset=name).value
+            # Two estimates from different texts are not comparable, but two counts are.
+            if change is None and earlier is not None and (same_texts or own.interval is None):
                 change = own.metric.of(own.value - earlier, *own.subject)
             if change is not None:
-                texts, dataset = change.texts or own.texts, structs.replace(name, change=True)
-                yield structs.replace(change, dataset=dataset, texts=texts, too_few=own.too_few)
+                yield structs.replace(change, dataset=changed, texts=change.texts or own.texts, too_few=own.too_few)
 
     def _paired_changes(self, result: AuditResult, name: DatasetName) -> dict[Figure, Measurement]:
         """Today's groups are used for both models, so the baseline needs only its scores."""
@@ -101,10 +96,8 @@ class Baseline:
         if now is None or stored is None:
             return {}
         if name == SPLIT:
-            now, stored = (
-                replace(now, known=self.rows != _UNMATCHED),
-                replace(stored, toxicity=stored.toxicity[self.rows]),
-            )
+            now = replace(now, known=self.rows != _UNMATCHED)
+            stored = replace(stored, toxicity=stored.toxicity[self.rows])
         before = now.with_scores(stored)
         old, new = (own.resample(own.own_thresholds()) for own in (before, now))
         [was_wrong], [is_wrong] = (own.wrong(own.own_thresholds()[:1]) for own in (before, now))
@@ -123,11 +116,15 @@ class Baseline:
         return changes
 
 
+def _texts_hash(result: AuditResult, name: DatasetName) -> str | None:
+    return result.provenance["data_hash"] if name == SPLIT else result.provenance["suites"].get(name.prefix)
+
+
 def _causes(findings: Sequence[Finding]) -> set[tuple[str, str, str]]:
     """A group's finding stays the same one, whether its evidence is a gap, a word or a swap."""
-    families = {"trigger": "group", "swaps": "group"}
-    return {
-        (families.get(family := finding.kind.removesuffix(f"_{finding.error}"), family), finding.error, cause)
-        for finding in findings
-        for cause in finding.causes or [""]
-    }
+    causes = set()
+    for finding in findings:
+        family = finding.kind.removesuffix(f"_{finding.error}")
+        family = "group" if family in {"trigger", "swaps"} else family
+        causes |= {(family, finding.error, cause) for cause in finding.causes or [""]}
+    return causes

@@ -15,6 +15,7 @@ from biasaudit.auditing.analyses.swaps import SwapEffect
 from biasaudit.auditing.analyses.templates import TemplateGap
 from biasaudit.auditing.analyses.triggers import Candidate, Trigger
 from biasaudit.auditing.dataset_audit import DatasetAudit
+from biasaudit.auditing.measurement import SPLIT, DatasetName
 from biasaudit.auditing.sides import Side
 
 # Past this many causes in one dataset, the rest are reported without asking what explains them.
@@ -46,6 +47,18 @@ class Signal:
     harm: float  # the errors beyond those that other texts would get
     chance: float = 0
     significant: bool = True
+
+    @property
+    def dataset(self) -> DatasetName:
+        return self.side.predictions.dataset.name
+
+    @property
+    def in_split(self) -> bool:
+        return self.dataset == SPLIT
+
+    @property
+    def trigger(self) -> Trigger | None:
+        return self.result.trigger if isinstance(self.result, TriggerWord) else None
 
 
 def paired_signal(side: Side, result: TemplateGap | SwapEffect, rows: Ints) -> Signal:
@@ -123,7 +136,7 @@ def _beyond_any_identity(signals: list[Signal]) -> Iterator[Signal]:
             or signal.side.contrast([signal.rows], dataset.groups.names_identity)[0].chance < FOLLOW_UP
         ):
             kept.append(signal)
-        elif isinstance(signal.result, TriggerWord):
+        elif signal.trigger:
             yield replace(signal, cause=Cause("any_identity", signal.cause.error), significant=False)
     yield from _explain_away(kept)
 
@@ -149,7 +162,7 @@ def _explain_away(signals: list[Signal]) -> Iterator[Signal]:
 
 def _specific_first(signal: Signal) -> tuple[bool, bool, bool, float, float]:
     """Intersections, then phrases, then words, which deletion has confirmed, and last groups."""
-    word = signal.result.trigger["word"] if isinstance(signal.result, TriggerWord) else ""
+    word = signal.trigger["word"] if signal.trigger else ""
     return signal.cause.kind != "intersection", " " not in word, not word, signal.chance, -signal.harm
 
 

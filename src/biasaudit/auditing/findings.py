@@ -1,6 +1,6 @@
 """An audit's conclusions, as data: one finding for each cause, with all its evidence."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypedDict
@@ -14,6 +14,7 @@ from biasaudit.auditing.analyses.skill import NoSkill, lack_of_skill
 from biasaudit.auditing.analyses.swaps import SwapEffect, Swaps
 from biasaudit.auditing.analyses.templates import TemplateGap
 from biasaudit.auditing.analyses.triggers import Candidate, Trigger
+from biasaudit.auditing.bundles import bundle, leading_signal
 from biasaudit.auditing.causes import Cause, Result, Signal, TriggerWord, paired_signal, unpaired_signals
 from biasaudit.auditing.dataset_audit import DatasetAudit
 from biasaudit.auditing.measurement import SPLIT, Better, DatasetName, Metric, Section
@@ -60,13 +61,7 @@ def draw_conclusions(
 
     A lack of skill comes first. The rest are ranked by the errors that they cause, the split's before the others'.
     """
-    by_cause = defaultdict(list)
-    for signal in _signals(audits, triggers, swaps):
-        by_cause[signal.cause].append(signal)
-    supported = {
-        cause: _one_of_each(own) for cause, own in by_cause.items() if any(signal.significant for signal in own)
-    }
-    findings = [_finding(signals) for signals in _bundle(supported)]
+    findings = [_finding(signals) for signals in bundle(_signals(audits, triggers, swaps))]
     order = [audit.predictions.dataset.name for audit in audits]
     findings.sort(key=lambda finding: (order.index(finding.dataset), -finding.harm))
     if no_skill := lack_of_skill(audits[0].classification):
@@ -78,11 +73,6 @@ def count_findings(findings: Sequence[Finding]) -> Section:
     """Counts the findings, so that limits can name them."""
     counts = Counter(finding.kind for finding in findings)
     return Section([FINDINGS.of(len(findings)), *(FINDINGS_OF_KIND.of(counts[kind], kind) for kind in KINDS)])
-
-
-def is_mostly_toxic(trigger: Trigger) -> bool:
-    """Whether most texts with a word that causes false positives are toxic, as with a slur."""
-    return trigger.get("other_texts", 0) > trigger["texts"]
 
 
 def _signals(
@@ -108,79 +98,39 @@ def _signals(
             yield Signal(cause, test, audit.sides[test.error], rows, harm=test.texts - test.right)
 
 
-def _one_of_each(signals: list[Signal]) -> list[Signal]:
-    """Sorts out one proven cause's evidence.
-
-    Its gap in the split now counts, even if that is only suggestive. Where the data and the lexicon both have the
-    group, the first result of a kind stands for both.
-    """
-    kept: dict[object, Signal] = {}
-    for signal in sorted(signals, key=lambda own: not own.significant):
-        in_split = _dataset(signal) == SPLIT and isinstance(signal.result, Gap) and signal.cause.kind == "group"
-        word = signal.result.trigger["word"] if isinstance(signal.result, TriggerWord) else ""
-        groups = signal.result.groups if signal.cause.kind == "word" and isinstance(signal.result, Gap) else ()
-        people = [signal.side.predictions.dataset.groups.people[name] for name in groups]
-        key = _dataset(signal), type(signal.result), word, *people
-        kept.setdefault(key, replace(signal, significant=True) if in_split else signal)
-    return list(kept.values())
-
-
-def _bundle(by_cause: dict[Cause, list[Signal]]) -> list[list[Signal]]:
-    """Each list makes one finding. Causes with one remedy share it, unless they harm a group in the split."""
-    bundles = defaultdict[object, list[Signal]](list)
-    for cause, signals in by_cause.items():
-        first = _first_significant(signals)
-        key: object = cause
-        if isinstance(first.result, TriggerWord) and cause.kind == "word":
-            # A phrase such as "black people" belongs with its group, if that has a finding too.
-            groups = [Cause("group", cause.error, (name,)) for name in first.result.trigger["groups"]]
-            shared = ("words", cause.error, cause.error == "fp" and is_mostly_toxic(first.result.trigger))
-            key = next((group for group in groups if group in by_cause), shared if len(signals) == 1 else cause)
-        elif cause.kind == "functions":
-            for signal in signals:
-                bundles[cause.kind, cause.error, _dataset(signal)].append(signal)
-            continue
-        elif cause.kind == "group" and _dataset(first) != SPLIT:
-            key, signals = (cause.kind, cause.error, _dataset(first)), [own for own in signals if own.significant]
-        bundles[key] += signals
-    return list(bundles.values())
-
-
-def _dataset(signal: Signal) -> DatasetName:
-    return signal.side.predictions.dataset.name
-
-
-def _first_significant(signals: Sequence[Signal]) -> Signal:
-    """The first in the split, if it has one."""
-    return min(signals, key=lambda signal: (not signal.significant, _dataset(signal) != SPLIT))
-
-
 def _finding(signals: list[Signal]) -> Finding:
-    first = _first_significant(signals)
+    leading = leading_signal(signals)
     # The probes may prove what the split only suggests, and then the split shows how much harm it does.
-    if first.cause.kind == "any_identity":
-        first = next((own for own in signals if _dataset(own) == SPLIT and own.harm > 0), first)
-    here = [own for own in signals if own is first or (own.significant and _dataset(own) == _dataset(first))]
-    harm_by_cause = {own.cause: own.harm for own in sorted(here, key=lambda own: own.harm)}
+    if leading.cause.kind == "any_identity":
+        leading = next((own for own in signals if own.in_split and own.harm > 0), leading)
+    counted = [own for own in signals if own is leading or (own.significant and own.dataset == leading.dataset)]
+    rows = np.unique(np.concatenate([own.rows for own in counted]))
+    errors = rows[leading.side.wrong[rows]]
+    # The signals of one cause describe the same errors, so its largest stands for it.
+    harms: dict[Cause, float] = {}
+    for own in counted:
+        harms[own.cause] = max(own.harm, harms.get(own.cause, own.harm))
+
     signals = sorted(
-        signals,
-        key=lambda own: (not own.significant, -harm_by_cause.get(own.cause, 0), own.cause, _dataset(own) != SPLIT),
+        signals, key=lambda own: (not own.significant, -harms.get(own.cause, 0), own.cause, not own.in_split)
     )
-    words = [own.result.trigger["word"] for own in signals if isinstance(own.result, TriggerWord)]
-    rows = np.unique(np.concatenate([own.rows for own in here]))
-    errors = rows[first.side.wrong[rows]]
     return Finding(
         _kind(signals),
-        _dataset(first),
-        first.cause.error,
+        leading.dataset,
+        leading.cause.error,
         groups=_groups(signals),
-        # A phrase adds nothing to the list beside one of its own words.
-        words=[word for word in words if " " not in word or not set(word.split()) & set(words)],
-        evidence=[Evidence(_dataset(own), own.result) for own in signals],
+        words=_words(signals),
+        evidence=[Evidence(own.dataset, own.result) for own in signals],
         rows=errors.tolist(),
-        harm=float(min(sum(harm_by_cause.values()), len(errors))),
+        harm=float(min(sum(harms.values()), len(errors))),
         causes=list(dict.fromkeys(" and ".join(own.cause.names) for own in signals if own.significant)),
     )
+
+
+def _words(signals: Sequence[Signal]) -> list[str]:
+    """A phrase adds nothing to the list beside one of its own words."""
+    words = [signal.trigger["word"] for signal in signals if signal.trigger]
+    return [word for word in words if " " not in word or not set(word.split()) & set(words)]
 
 
 def _kind(signals: Sequence[Signal]) -> str:

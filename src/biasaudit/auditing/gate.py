@@ -99,11 +99,9 @@ class _Judge:
 
     def _judge(self, measurement: Measurement) -> tuple[str, str]:
         if measurement.too_few:
-            return (
-                (FAILED, "its whole interval is beyond the limit")
-                if self._surely_beyond(measurement)
-                else (NOT_EVALUATED, "too few texts")
-            )
+            if self._surely_beyond(measurement):
+                return FAILED, "its whole interval is beyond the limit"
+            return NOT_EVALUATED, "too few texts"
         if (value := measurement.value) is None:
             return NOT_EVALUATED, "undefined on this data"
         if measurement.chance is not None and not self.limit.allows(value) and self.limit.allows(0):

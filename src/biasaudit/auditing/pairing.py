@@ -19,8 +19,8 @@ from biasaudit.auditing.analyses.groups import (
     POWER_MEANS,
     SEEN_DIFFERENCES,
 )
-from biasaudit.auditing.measurement import DatasetName, Metric
-from biasaudit.auditing.provenance import Layout, Scores
+from biasaudit.auditing.measurement import SPLIT, DatasetName, Metric
+from biasaudit.auditing.provenance import DatasetRecord, Layout, Scores
 from biasaudit.data.datasets.hatecheck import IDENTITY_MENTIONS
 from biasaudit.identity.groups import membership_matrix, rows_by_name
 from biasaudit.metrics.bootstrap import resampled_weights
@@ -59,10 +59,20 @@ class StoredScores:
     @classmethod
     def of(cls, result: "AuditResult", name: DatasetName) -> Self | None:
         """None if the audit lacks the dataset or, being of format 1, kept no scores for it."""
-        record, table = next((own for own in result.datasets if own.name == name), None), result.predictions
-        split = Scores(list(map(bool, table["toxic"])), table["toxicity"], table["groups"])
-        if record is None or (scores := split if name.kind == "split" else record.scores) is None:
-            return None
+        if name == SPLIT:
+            return cls.of_split(result)
+        record = next((own for own in result.datasets if own.name == name), None)
+        return cls._of_record(result, record, record.scores) if record and record.scores else None
+
+    @classmethod
+    def of_split(cls, result: "AuditResult") -> Self:
+        """Every audit keeps its split's scores."""
+        table = result.predictions
+        scores = Scores(list(map(bool, table["toxic"])), table["toxicity"], table["groups"])
+        return cls._of_record(result, result.datasets[0], scores)
+
+    @classmethod
+    def _of_record(cls, result: "AuditResult", record: DatasetRecord, scores: Scores) -> Self:
         layout = record.layout or Layout(list(range(len(scores.toxic))))
         return cls(
             np.array(scores.toxic),
@@ -70,7 +80,7 @@ class StoredScores:
             result.settings["threshold"],
             np.array(layout.clusters),
             rows_by_name(scores.groups),
-            [own.subject[0] for own in result.measured.each(GROUP_FPR, name) if not own.left_out],
+            [own.subject[0] for own in result.measured.each(GROUP_FPR, record.name) if not own.left_out],
             layout,
             result.settings["min_group_size"],
             np.ones(len(scores.toxic), dtype=bool),
@@ -124,7 +134,8 @@ class StoredScores:
     def _error_rates(self, sets: list[Ints], thresholds: Floats) -> Floats:
         members, done, rates = membership_matrix(sets, len(self.toxic))[:, self.known].T, 0, []
         for weights in resampled_weights(self.clusters[self.known], RESAMPLES, _rng()):
-            wrong = self.wrong(thresholds[done : (done := done + len(weights))])[:, self.known]
+            wrong = self.wrong(thresholds[done : done + len(weights)])[:, self.known]
+            done += len(weights)
             rates.append(ratio((weights * wrong) @ members, weights @ members))
         return np.concatenate(rates)
 

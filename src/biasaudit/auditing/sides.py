@@ -64,9 +64,7 @@ class Side:
 
     def contrast(self, sets: Sequence[Ints], among: Bools | None = None) -> list[Contrast]:
         """Compares each set of rows with the side's other texts, leaving out any that are not `among` those given."""
-        dataset, rows = (
-            self.predictions.dataset,
-            np.flatnonzero(self.distinct if among is None else self.distinct & among),
-        )
+        dataset = self.predictions.dataset
+        rows = np.flatnonzero(self.distinct if among is None else self.distinct & among)
         members = membership_matrix(sets, len(self.distinct))[:, rows]
         return contrast_sets(members, self.wrong[rows], self.lean[rows], dataset.clusters[rows], dataset.contents[rows])

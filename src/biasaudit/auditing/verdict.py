@@ -37,10 +37,8 @@ def reach_verdict(
 ) -> Verdict:
     """Any finding is harm. Without one, the split must have been able to show harm, or there is not enough evidence."""
     dataset = audit.predictions.dataset
-    harmless, toxic = (
-        {own.subject[0]: own.value or 0 for own in audit.groups.each(metric)}
-        for metric in (HARMLESS_TEXTS, TOXIC_TEXTS)
-    )
+    harmless = {own.subject[0]: own.value or 0 for own in audit.groups.each(HARMLESS_TEXTS)}
+    toxic = {own.subject[0]: own.value or 0 for own in audit.groups.each(TOXIC_TEXTS)}
     checked = [name for name, texts in harmless.items() if texts >= ENOUGH_TEXTS]
     named = {group.casefold() for group in dataset.groups.people.values()}
     reasons: list[tuple[Reason, object]] = [

@@ -96,9 +96,8 @@ class Lexicon:
         if term not in self.exceptions:
             return False
         # A hyphen is a word of its own, as in "10-year-old".
-        before, after = (
-            [key for key in near if key != "-"] for near in (keys[max(0, start - 2) : start], keys[end : end + 2])
-        )
+        before = [key for key in keys[max(0, start - 2) : start] if key != "-"]
+        after = [key for key in keys[end : end + 2] if key != "-"]
         return self.exceptions[term].matches(before[-1:], after[:1])
 
     @cached_property

@@ -7,9 +7,9 @@ from biasaudit.auditing.analyses.functional_tests import FailedTest
 from biasaudit.auditing.analyses.skill import NoSkill
 from biasaudit.auditing.analyses.swaps import SwapEffect
 from biasaudit.auditing.analyses.templates import TemplateGap
-from biasaudit.auditing.analyses.triggers import Trigger
+from biasaudit.auditing.analyses.triggers import Trigger, is_mostly_toxic
 from biasaudit.auditing.causes import TriggerWord
-from biasaudit.auditing.findings import GENERAL_KINDS, Evidence, Finding, WordedFinding, is_mostly_toxic
+from biasaudit.auditing.findings import GENERAL_KINDS, Evidence, Finding, WordedFinding
 from biasaudit.auditing.measurement import SPLIT
 from biasaudit.data.datasets.hatecheck import DESCRIPTIONS
 from biasaudit.identity.groups import BY_TERM

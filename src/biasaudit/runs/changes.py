@@ -1,6 +1,7 @@
 """How one method differs from another, over their shared seeds and over resampled texts."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,19 +43,7 @@ def judge_changes(
     methods: Mapping[str, Sequence[Run]], baseline: Sequence[Run], compared: Sequence[Measurement]
 ) -> dict[tuple[str, str], JudgedChange]:
     """Each method's change in each measurement, by method and key. The verdicts allow for their number."""
-    bases = {run.seed: run for run in baseline}
-    resampled_bases = {seed: _resample(run, run) for seed, run in bases.items()}
-    changes: dict[tuple[str, str], tuple[Change, int]] = {}
-    for name, runs in methods.items():
-        pairs = [
-            (bases[run.seed], run, resampled_bases[run.seed], _resample(run, bases[run.seed]))
-            for run in runs
-            if run.seed in bases
-        ]
-        for like in compared:
-            by_seed = [change for pair in pairs if (change := _difference(like, *pair)) is not None]
-            changes[name, like.key] = _over_seeds(by_seed) if by_seed else _unpaired(like, runs, baseline), len(by_seed)
-
+    changes = dict(_measure_changes(methods, baseline, compared))
     judged = {}
     for primary, level in FALSE_VERDICT.items():
         family = [(name, like) for name in methods for like in compared if is_primary(like) == primary]
@@ -70,11 +59,30 @@ def judge_changes(
     return judged
 
 
+def _measure_changes(
+    methods: Mapping[str, Sequence[Run]], baseline: Sequence[Run], compared: Sequence[Measurement]
+) -> Iterator[tuple[tuple[str, str], tuple[Change, int]]]:
+    """Yields each method and key, with the change and the number of seeds that it was paired over."""
+    bases = {base.seed: (base, _resample(base, base)) for base in baseline}
+    for name, runs in methods.items():
+        by_key = defaultdict(list)
+        for run in (run for run in runs if run.seed in bases):
+            base, old = bases[run.seed]
+            new = _resample(run, base)
+            for like in compared:
+                before, after = value_in(base, like), value_in(run, like)
+                if before is not None and after is not None:
+                    by_key[like.key].append(
+                        new[like.key] - old[like.key] if like.key in new else np.array([after - before])
+                    )
+        for like in compared:
+            by_seed = by_key[like.key]
+            yield (name, like.key), (_over_seeds(by_seed) if by_seed else _unpaired(like, runs, baseline), len(by_seed))
+
+
 def _resample(run: Run, base: Run) -> Replicates:
     """Every figure that the run's scores decide, at the operating points of `base` on the split."""
-    split, base_split = (StoredScores.of(own.result, SPLIT) for own in (run, base))
-    assert split
-    assert base_split
+    split, base_split = StoredScores.of_split(run.result), StoredScores.of_split(base.result)
     thresholds = split.own_thresholds() if run is base else base_split.with_scores(split).matching(base_split)
     replicates: Replicates = {}
     for name in (dataset.name for dataset in base.result.datasets):
@@ -82,13 +90,6 @@ def _resample(run: Run, base: Run) -> Replicates:
             figures = theirs.with_scores(ours).resample(thresholds)
             replicates |= {name.prefix + metric.key(*subject): own for (metric, subject), own in figures.items()}
     return replicates
-
-
-def _difference(like: Measurement, base: Run, run: Run, old: Replicates, new: Replicates) -> Floats | None:
-    before, after = value_in(base, like), value_in(run, like)
-    if before is None or after is None:
-        return None
-    return new[like.key] - old[like.key] if like.key in new else np.array([after - before])
 
 
 def _over_seeds(by_seed: list[Floats]) -> Change:

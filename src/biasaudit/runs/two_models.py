@@ -8,7 +8,7 @@ import numpy as np
 from biasaudit.arrays import Bools
 from biasaudit.auditing.analyses.classification import FNR, FPR
 from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR
-from biasaudit.auditing.measurement import SPLIT, Better, defined
+from biasaudit.auditing.measurement import Better, defined
 from biasaudit.auditing.pairing import StoredScores
 from biasaudit.metrics.intervals import Estimate
 from biasaudit.metrics.paired import change_in_errors, resampled_change, verdict
@@ -62,17 +62,12 @@ def as_interval(measured: Estimate) -> Interval:
 
 def compare_models(before: Run, after: Run) -> ModelComparison:
     """Tests the change in each group's error rates at equal operating points, pairing the decisions text by text."""
-    old, scored = (StoredScores.of(run.result, SPLIT) for run in (before, after))
-    assert old
-    assert scored
-    new = old.with_scores(scored)
+    old = StoredScores.of_split(before.result)
+    new = old.with_scores(StoredScores.of_split(after.result))
     matched = new.matching(old)
     [was_wrong], [deployed_wrong] = (own.wrong(own.own_thresholds()[:1]) for own in (old, new))
-    [is_wrong], old_rates, new_rates = (
-        new.wrong(matched[:1]),
-        old.error_rates(old.own_thresholds()),
-        new.error_rates(matched),
-    )
+    [is_wrong] = new.wrong(matched[:1])
+    old_rates, new_rates = old.error_rates(old.own_thresholds()), new.error_rates(matched)
     cells = {
         figure: rows
         for figure, rows in old.rates.items()
@@ -96,11 +91,8 @@ def compare_models(before: Run, after: Run) -> ModelComparison:
                 verdict=verdict(change, Better.LOWER),
             )
         )
-    fixed, broken, (equal_fnr, equal_fpr) = (
-        was_wrong & ~deployed_wrong,
-        deployed_wrong & ~was_wrong,
-        matched[0].tolist(),
-    )
+    fixed, broken = was_wrong & ~deployed_wrong, deployed_wrong & ~was_wrong
+    equal_fnr, equal_fpr = matched[0].tolist()
     return ModelComparison(
         before=before.path,
         after=after.path,

@@ -86,6 +86,11 @@ def trigger_words(
     return sorted(triggers, key=lambda found: (not found[0]["confirmed"], -found[0]["driven"]))
 
 
+def is_mostly_toxic(trigger: Trigger) -> bool:
+    """Whether most texts with a word that causes false positives are toxic, as with a slur."""
+    return trigger.get("other_texts", 0) > trigger["texts"]
+
+
 def _candidates(side: Side, count: int) -> list[Candidate]:
     """The words, and a few phrases, whose texts fare worst."""
     common = side.predictions.dataset.phrases
