@@ -61,16 +61,18 @@ def named(findings):
 def test_the_two_tests_of_a_contrast_equal_scipys():
     rng = np.random.default_rng(0)
     inside, rows = np.arange(200) < 30, np.arange(200)
-    lean, members = rng.random(200) + 0.2 * inside, membership_matrix([rows[:30]], 200)
-    [by_rank] = contrast_sets(members, np.zeros(200, bool), lean, rows, rows)
+    lean = rng.random(200) + 0.2 * inside
+    inside, lean = inside[lean.argsort()], np.sort(lean)
+    members = membership_matrix([rows[inside]], 200)
+    [by_rank] = contrast_sets(members, np.zeros(200, bool), lean, rows)
     expected = mannwhitneyu(lean[inside], lean[~inside], use_continuity=False, alternative="greater").pvalue
     assert by_rank.chance == pytest.approx(2 * expected)
     wrong = lean > 0.9
-    [by_errors] = contrast_sets(members, wrong, np.zeros(200), rows, rows)
+    [by_errors] = contrast_sets(members, wrong, np.zeros(200), rows)
     table = [[(wrong & side).sum(), (~wrong & side).sum()] for side in (inside, ~inside)]
     assert by_errors.chance == pytest.approx(2 * fisher_exact(table, "greater").pvalue)
-    expected = ttest_1samp(lean[:12] - 0.4, 0, alternative="greater").pvalue
-    assert paired_effect(lean[:12] - 0.4, np.zeros(12)).chance == pytest.approx(2 * expected)
+    expected = ttest_1samp(lean[::16] - 0.3, 0, alternative="greater").pvalue
+    assert paired_effect(lean[::16] - 0.3, np.zeros(13)).chance == pytest.approx(2 * expected)
 
 
 def test_the_detectable_gap_is_found_about_four_times_in_five():

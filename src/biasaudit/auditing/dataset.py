@@ -74,8 +74,10 @@ class Dataset:
             if example.template:
                 clusters[row] = short_hash("template", example.template)
             elif mentions:
-                slots = {(mention.start, mention.end): "IDENTITY" for mention in mentions}
-                clusters[row] = content_hash(example.text.replacing(slots, split=False).string)
+                string, spans = example.text.string, example.text.spans
+                for mention in reversed(mentions):
+                    string = f"{string[: spans[mention.start][0]]}IDENTITY{string[spans[mention.end - 1][1] :]}"
+                clusters[row] = content_hash(string)
         return clusters
 
     @cached_property

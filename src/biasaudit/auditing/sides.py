@@ -64,7 +64,15 @@ class Side:
 
     def contrast(self, sets: Sequence[Ints], among: Bools | None = None) -> list[Contrast]:
         """Compares each set of rows with the side's other texts, leaving out any that are not `among` those given."""
-        dataset = self.predictions.dataset
-        rows = np.flatnonzero(self.distinct if among is None else self.distinct & among)
+        rows, clusters = self._ranked
+        if among is not None:
+            rows, clusters = rows[among[rows]], clusters[among[rows]]
         members = membership_matrix(sets, len(self.distinct))[:, rows]
-        return contrast_sets(members, self.wrong[rows], self.lean[rows], dataset.clusters[rows], dataset.contents[rows])
+        return contrast_sets(members, self.wrong[rows], self.lean[rows], clusters)
+
+    @cached_property
+    def _ranked(self) -> tuple[Ints, Ints]:
+        """The distinct texts by rising lean, their hashes breaking ties, and the number of each one's cluster."""
+        dataset, rows = self.predictions.dataset, np.flatnonzero(self.distinct)
+        rows = rows[np.lexsort((dataset.contents[rows], self.lean[rows]))]
+        return rows, np.unique(dataset.clusters[rows], return_inverse=True)[1]

@@ -46,11 +46,11 @@ class Effect(Struct):
     chance: float
 
 
-def contrast_sets(members: csr_array, wrong: Bools, lean: Floats, clusters: Ints, tie_breaks: Ints) -> list[Contrast]:
+def contrast_sets(members: csr_array, wrong: Bools, lean: Floats, clusters: Ints) -> list[Contrast]:
     """Compares each set of texts [sets, texts] with the rest, by Fisher's exact test and Mann and Whitney's.
 
-    `lean` is each text's score toward the error. Ties are broken at random, which keeps the ranks' test valid on hard
-    labels. A cluster counts as one text.
+    `lean` is each text's score toward the error. The texts must be in its order, with ties broken at random, which
+    keeps the ranks' test valid on hard labels. Clusters are numbered from 0, and each counts as one text.
     """
     inside, errors, leaning = members.sum(1), members @ wrong.astype(float), members @ lean
     outside = len(lean) - inside
@@ -58,7 +58,7 @@ def contrast_sets(members: csr_array, wrong: Bools, lean: Floats, clusters: Ints
     score_gap = ratio(leaning, inside) - ratio(lean.sum() - leaning, outside)
     size, other_size = _least_sizes(members, clusters)
 
-    ranks = np.argsort(np.lexsort((tie_breaks, lean))).astype(float)
+    ranks = np.arange(len(lean), dtype=float)
     wins = ratio(members @ ranks - inside * (inside - 1) / 2, inside * outside)
     by_rank = ndtr((0.5 - wins) * np.sqrt(12 * size * other_size / (size + other_size + 1)))
     chances = np.where(score_gap >= NOTABLE_GAP, by_rank, 1)
@@ -66,16 +66,26 @@ def contrast_sets(members: csr_array, wrong: Bools, lean: Floats, clusters: Ints
     higher = np.flatnonzero((rate >= NOTABLE_RATIO * other_rate) & (errors > 0))
     hits, others = np.floor(rate * size + 1e-9)[higher], np.ceil(other_rate * other_size - 1e-9)[higher]
     drawn, rest = np.ceil(size[higher] - 1e-9), np.ceil(other_size[higher] - 1e-9)
-    chances[higher] = np.minimum(chances[higher], hypergeom.sf(hits - 1, drawn + rest, hits + others, drawn))
+    chances[higher] = np.minimum(chances[higher], _fisher_tail(hits, drawn, others, rest))
     columns = inside, errors, np.nan_to_num(other_rate), np.nan_to_num(score_gap), np.minimum(1, 2 * chances)
     return [Contrast(int(texts), int(wrongs), *rest) for texts, wrongs, *rest in np.column_stack(columns).tolist()]
 
 
+def _fisher_tail(hits: Floats, texts: Floats, other_hits: Floats, other_texts: Floats) -> Floats:
+    """The chance of at least so many hits. SciPy's own tail takes seconds for a vocabulary.
+
+    Where the rate is notably higher, each term is at most about 0.8 of the last, so a hundred of them are enough.
+    """
+    step = np.arange(100)[:, None]
+    more, fewer = (texts - hits - step).clip(0) * (other_hits - step).clip(0), other_texts - other_hits + step + 1
+    later_terms = np.cumprod(more / ((hits + step + 1) * fewer), 0).sum(0)
+    return np.asarray(np.exp(hypergeom.logpmf(hits, texts + other_texts, hits + other_hits, texts)) * (1 + later_terms))
+
+
 def _least_sizes(members: csr_array, clusters: Ints) -> tuple[Floats, Floats]:
     """`least_size` of each set, and of the texts outside it."""
-    _, cluster_of_text, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
-    texts = len(clusters)
-    by_cluster = members @ csr_array((np.ones(texts), cluster_of_text, np.arange(texts + 1)), (texts, len(sizes)))
+    sizes, texts = np.bincount(clusters), len(clusters)
+    by_cluster = members @ csr_array((np.ones(texts), clusters, np.arange(texts + 1)), (texts, len(sizes)))
     inside, squares = members.sum(1), by_cluster.power(2).sum(1)
     other_squares = sizes @ sizes - 2 * (by_cluster @ sizes) + squares
     return inside**2 / np.maximum(squares, 1), (texts - inside) ** 2 / np.maximum(other_squares, 1)
