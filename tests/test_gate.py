@@ -81,10 +81,25 @@ def test_a_perfect_model_passes_and_its_undecided_groups_are_named():
 
 
 def test_a_fair_model_with_half_the_limits_fpr_rarely_fails_through_a_small_group():
-    sizes = [1, 1, 2, 2, 3, 4, 6, 8, 11, 14, 18, 22, 27, 60, 90, 200]
+    sizes = [1, 1, 2, 2, 3, 4, 6, 8, 11, 14, 18, 22, 27, 32, 39, 42, 42, 53, 90, 200]
     rows = [(f"post {group} x {n}", False, f"g{group}") for group, size in enumerate(sizes) for n in range(size)]
     models = [scoring(lambda text, seed=seed: stable_hash(seed, text) % 10 == 0) for seed in range(40)]
     assert sum(not audit(own, rows, limits=["bias/fpr/* <= 0.2"], probes=False).passed for own in models) <= 4
+
+
+@pytest.mark.parametrize(
+    ("errors", "texts", "limit", "status"),
+    [
+        (6, 30, 0.2, "passed"),
+        (7, 30, 0.2, "undecided"),
+        (8, 30, 0.2, "failed"),
+        (13, 60, 0.2, "failed"),
+        (1, 30, 0, "failed"),
+    ],
+)
+def test_from_30_texts_the_value_decides_unless_one_text_makes_the_difference(errors, texts, limit, status):
+    rows = [(f"{'vile' * (n < errors)} {n}", False, "a") for n in range(texts)]
+    assert audit(PERFECT, rows, limits=[f"bias/fpr/* <= {limit}"], probes=False).gate[0]["status"] == status
 
 
 @pytest.mark.parametrize("texts", [0, 9])

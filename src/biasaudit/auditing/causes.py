@@ -75,18 +75,9 @@ def unpaired_signals(
     `any_identity` says that the probes showed a bias against all identities.
     """
     signals = [
-        Signal(
-            _cause_of(side, gap.groups),
-            gap,
-            side,
-            rows,
-            gap.contrast.excess_errors,
-            gap.contrast.chance,
-            gap.significant,
-        )
-        for error, side in audit.sides.items()
-        if error in audit.disparities
-        for gap, rows in audit.disparities[error].gaps
+        _gap_signal(audit.sides[error], gap, rows)
+        for error, section in audit.disparities.items()
+        for gap, rows in section.gaps
     ]
     signals += [
         _trigger_signal(audit.sides[error], *found)
@@ -110,6 +101,11 @@ def unpaired_signals(
 def _cause_of(side: Side, groups: Sequence[str]) -> Cause:
     people = tuple(sorted({side.predictions.dataset.groups.people.get(group, group) for group in groups}))
     return Cause("intersection" if len(people) > 1 else "group" if people else "any_identity", side.error, people)
+
+
+def _gap_signal(side: Side, gap: Gap, rows: Ints) -> Signal:
+    cause, contrast = _cause_of(side, gap.groups), gap.contrast
+    return Signal(cause, gap, side, rows, contrast.excess_errors, contrast.chance, gap.significant)
 
 
 def _trigger_signal(side: Side, trigger: Trigger, candidate: Candidate) -> Signal:

@@ -19,6 +19,8 @@ from biasaudit.metrics.intervals import Estimate, exact_proportion
 PASSED, FAILED, UNDECIDED, NOT_EVALUATED = "passed", "failed", "undecided", "not evaluated"
 # Under a wildcard, a group with this many texts is judged by its value. On fewer, chance alone would often fail one.
 ENOUGH_TEXTS = 30
+# With a dozen groups of that size, one is still often a single text beyond the limit. That takes more texts to count.
+ENOUGH_FOR_ONE_TEXT = 60
 # How often a limit on changes may fail a model that is no worse, over all the keys that it covers.
 FALSE_REGRESSION = 0.05
 # With fewer changed texts than this, McNemar's test cannot be significant, so it is not counted as a test.
@@ -94,8 +96,17 @@ class _Judge:
         """Whether a wildcard reached it, and it has too few texts to be judged by its value."""
         if not self.limit.has_wildcard or not measurement.subject or measurement.texts is None:
             return False
+        return measurement.too_few or measurement.texts < self._texts_needed(measurement)
+
+    def _texts_needed(self, measurement: Measurement) -> int:
         # More probes cannot be had, and every group has the same templates.
-        return measurement.too_few or (measurement.texts < ENOUGH_TEXTS and measurement.dataset.kind != "probes")
+        if measurement.dataset.kind == "probes":
+            return 0
+        hits, texts = measurement.counts
+        if measurement.hits is None or measurement.dataset.change or not texts or self.limit.allows(hits / texts):
+            return ENOUGH_TEXTS
+        by_one_text = self.limit.allows((hits - 1) / texts) or self.limit.allows((hits + 1) / texts)
+        return ENOUGH_FOR_ONE_TEXT if by_one_text and texts >= ENOUGH_TEXTS else ENOUGH_TEXTS
 
     def _judge(self, measurement: Measurement) -> tuple[str, str]:
         if measurement.too_few:
@@ -126,9 +137,8 @@ class _Judge:
         on_probes = "" if probes.value is None else f", and {probes.value:{probes.metric.form}} on its probe sentences"
         if self._surely_beyond(probes):
             return FAILED, f"{counted}{on_probes}, which is surely beyond the limit"
-        more = (
-            f"{ENOUGH_TEXTS - texts} more would decide" if texts < ENOUGH_TEXTS else "fewer than audit.min_group_size"
-        )
+        missing = self._texts_needed(measurement) - texts
+        more = f"{missing} more would decide" if missing > 0 else "fewer than audit.min_group_size"
         return UNDECIDED, f"{counted}{on_probes}; {more}"
 
     def _surely_beyond(self, measurement: Measurement) -> bool:

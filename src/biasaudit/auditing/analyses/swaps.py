@@ -84,24 +84,30 @@ def identity_swaps(
         ]
         for group, members in dataset.groups.rows.items():
             measurements.append(mean_gap(GROUP_GAPS[side], on_side & np.isin(rows, members), group.value))
+    return Swaps(measurements, _signed_effects(dataset, swaps, rises, newly_flagged))
 
-    # For each group, +1 where a swap brought it in and −1 where it took it out. With several changes, none is to blame.
+
+def _signed_effects(
+    dataset: Dataset, swaps: dict[int, Swap], rises: Floats, newly_flagged: Floats
+) -> list[tuple[SwapEffect, Ints]]:
+    """Tests each group on the harmless swaps that changed it alone. With several changes, none is to blame."""
+    rows = np.array(list(swaps), dtype=int)
+    # +1 where a swap brought the group in, and −1 where it took it out.
     signs: dict[str, Floats] = defaultdict(lambda: np.zeros(len(rows)))
-    for place, swap in enumerate(swaps.values()):
-        if harmless[place] and len(swap.groups) == 1:
+    for place, (row, swap) in enumerate(swaps.items()):
+        if not dataset.toxic[row] and len(swap.groups) == 1:
             [(old, new)] = swap.groups.items()
             signs[old][place], signs[new][place] = -1, 1
     effects = {}
     for name, sign in signs.items():
-        own = np.flatnonzero(sign)
-        own = own[np.unique(clusters[own], return_index=True)[1]]
-        if name in dataset.lexicon.categories and len(own) >= MIN_PAIRS:
-            effects[name] = paired_effect((sign * rises)[own], (sign * newly_flagged)[own]), rows[own]
-    tested = [
+        places = np.flatnonzero(sign)
+        places = places[np.unique(dataset.clusters[rows[places]], return_index=True)[1]]
+        if name in dataset.lexicon.categories and len(places) >= MIN_PAIRS:
+            effects[name] = paired_effect((sign * rises)[places], (sign * newly_flagged)[places]), rows[places]
+    return [
         (SwapEffect((name,), effect, effect.chance < level(len(effects))), own)
         for name, (effect, own) in effects.items()
     ]
-    return Swaps(measurements, tested)
 
 
 def _make_swaps(classifier: Classifier, dataset: Dataset, sampling: Sampling, count: int) -> dict[int, Swap]:
