@@ -26,7 +26,7 @@ def resampled_weights(texts: int | Ints, resamples: int, rng: np.random.Generato
     """
     count, cluster_of_text = _number_clusters(texts)
     yield np.ones((1, len(cluster_of_text)))
-    drawn = max(2, count - _NOT_DRAWN)
+    drawn = _drawn(count)
     for rows in _batch_sizes(resamples, len(cluster_of_text)):
         if count < MIN_TEXTS:
             yield np.full((rows, len(cluster_of_text)), np.nan)
@@ -55,8 +55,10 @@ def bounded_bootstrap(statistic: Statistic, texts: int | Ints, resamples: int, r
     if count < MIN_TEXTS:
         return _without_resamples(results[0], resamples)
     cluster_size = len(cluster_of_text) / least_size(cluster_of_text)
+    # Weights with a mean of 1, which vary as much as those of a resample.
+    shape = _drawn(count) / count
     for rows in _batch_sizes(resamples, len(cluster_of_text)):
-        seen = rng.exponential(size=(rows, count)).take(cluster_of_text, 1)
+        seen = rng.gamma(shape, 1 / shape, (rows, count)).take(cluster_of_text, 1)
         results.append(statistic(np.column_stack([seen, cluster_size * rng.gamma(_UNSEEN_WEIGHT, size=(rows, 2))])))
     return np.concatenate(results)
 
@@ -106,6 +108,10 @@ def average(values: Sequence[float], resamples: int, rng: np.random.Generator) -
     if all(isinstance(value, bool) for value in values):
         return proportion(int(sum(values)), len(values))
     return estimate(bootstrap(lambda weights: weights @ np.array(values) / len(values), len(values), resamples, rng))
+
+
+def _drawn(clusters: int) -> int:
+    return max(2, clusters - _NOT_DRAWN)
 
 
 def _number_clusters(texts: int | Ints) -> tuple[int, Ints]:
