@@ -81,7 +81,8 @@ def test_figures_and_tables_download(browser, report):
                 page.click(f"a[download='{name}']")
             files[name[-3:]] = download.value.path().read_bytes()
     assert (files["png"][1:4], files["svg"][:5]) == (b"PNG", b"<?xml")
-    assert {row["Group"] for row in csv.DictReader(files["csv"].decode("utf-8-sig").splitlines())} == {MARKUP, "'=1+1"}
+    rows = csv.DictReader(files["csv"].decode("utf-8-sig").splitlines())
+    assert {row["Group"] for row in rows} == {MARKUP, "'=1+1", "women"}
 
 
 def test_the_demos_report_fits_a_phone(browser, demo_run):

@@ -126,7 +126,10 @@ def test_audit_py_gives_rules_the_whole_audit(rules, tmp_path):
     result = run_audit(rules, tmp_path, "audit.removal=nodes", "audit.probes=false")
     assert result["metrics"]["bias/fpr/women"] > 0.5
     assert result["metrics"]["faithfulness/rules/comprehensiveness"] > 0
-    assert result["findings"][0]["words"] == ["women"]
+    assert [(own["kind"], own["words"]) for own in result["findings"][:2]] == [
+        ("no_skill", []),
+        ("trigger_fp", ["women"]),
+    ]
 
 
 def test_the_public_rule_files_load(public_data):

@@ -178,8 +178,8 @@ def test_a_checkpoint_finds_its_own_held_out_rows_and_notices_changed_data(encod
     )
     assert run_audit(run, tmp_path / "own", "audit.explainers=[]")["metrics"]["data/rows"] == 9
     whole = run_audit(run, tmp_path / "whole", *table[:2], "data.positive_labels=[0,1]", "audit.explainers=[]")
-    assert whole["metrics"]["data/rows"] == 90
-    assert "trained on this file" in whole["notes"][0]
+    assert whole["metrics"]["data/rows"] == 9
+    assert "met 81 of these rows in training" in whole["notes"][0]
     private_table(tmp_path, ["2", "1", "0"])
     with pytest.raises(InputError, match="not the rows"):
         run_audit(run, tmp_path / "changed")
