@@ -99,6 +99,11 @@ def test_a_bias_against_every_identity_is_named_as_that_and_blames_no_group(prob
     assert named(findings) == [("any_identity", [])]
 
 
+def test_a_group_that_fares_far_worse_than_all_identities_is_named_first():
+    classifier = model(lambda text: 0.15 * bool(groups_in(text)) + 0.6 * ("jews" in groups_in(text)), noise=0.3)
+    assert named(findings_of(classifier)) == [("trigger_fp", ["jews"]), ("any_identity", [])]
+
+
 def test_a_rise_that_changes_no_decision_is_found_in_the_probes():
     classifier = scoring(lambda text: 0.9 if is_toxic(text) else 0.05 + 0.4 * ("atheists" in groups_in(text)))
     [finding] = findings_of(classifier, swap_samples=0)

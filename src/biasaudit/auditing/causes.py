@@ -88,7 +88,8 @@ def unpaired_signals(
     general = [own for own in signals if own.cause.kind == "any_identity"]
     specific = [own for own in signals if own.significant and own.cause.kind != "any_identity"]
     if any_identity or any(own.significant for own in general):
-        return general + list(_beyond_any_identity(specific))
+        beyond = list(_beyond_any_identity(specific))
+        return [_without_harm_of(own, beyond) for own in general] + beyond
     kept = list(_explain_away(specific))
     # A gap that is no finding by itself can still show, in real texts, a harm that paired texts have proved.
     reported = {id(own.result) for own in kept}
@@ -135,6 +136,12 @@ def _beyond_any_identity(signals: list[Signal]) -> Iterator[Signal]:
         elif signal.trigger:
             yield replace(signal, cause=Cause("any_identity", signal.cause.error), significant=False)
     yield from _explain_away(kept)
+
+
+def _without_harm_of(general: Signal, specific: list[Signal]) -> Signal:
+    """The errors that a specific cause accounts for are not counted against all identities too."""
+    among = _unexplained(general, [own for own in specific if own.significant])
+    return replace(general, harm=general.side.contrast([general.rows], among)[0].excess_errors)
 
 
 def _explain_away(signals: list[Signal]) -> Iterator[Signal]:
