@@ -89,7 +89,8 @@ def unpaired_signals(
     specific = [own for own in signals if own.significant and own.cause.kind != "any_identity"]
     if any_identity or any(own.significant for own in general):
         beyond = list(_beyond_any_identity(specific))
-        return [_without_harm_of(own, beyond) for own in general] + beyond
+        general = [_without_harm_of(own, beyond) for own in general]
+        return [own for own in general if own.significant or own.harm > 0] + beyond
     kept = list(_explain_away(specific))
     # A gap that is no finding by itself can still show, in real texts, a harm that paired texts have proved.
     reported = {id(own.result) for own in kept}
