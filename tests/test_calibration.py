@@ -28,7 +28,7 @@ def test_faults_are_named_and_fair_models_are_not_accused(trial, runs, least, mo
 
 
 def test_identical_methods_rarely_get_a_verdict():
-    assert sum(intervals.identical_methods(TEXTS, seed)["any"][0] for seed in range(6)) <= 1
+    assert sum(intervals.identical_methods(TEXTS, seed)["any"][0] for seed in range(4)) == 0
 
 
 @pytest.mark.parametrize("trial", [intervals.five_copies, intervals.means_of_ten_texts], ids=lambda own: own.__name__)

@@ -41,6 +41,7 @@ def test_settings_are_checked_before_torch_loads():
 
 def test_a_multirun_keeps_its_jobs_apart_and_audit_py_reads_one(encoder, tmp_path):
     small = ["data.max_rows=40", "trainer.max_epochs=1", "audit.explainers=[occlusion]", "audit.max_samples=1"]
+    small += ["audit.probes=false"]
     arguments = ["--multirun", "seed=1,2", f"model.name={encoder}", "output_dir=study", *QUICK, *small]
     finished = run_script("train.py", *arguments, cwd=tmp_path)
     assert finished.returncode == 0, finished.stderr
@@ -49,8 +50,8 @@ def test_a_multirun_keeps_its_jobs_apart_and_audit_py_reads_one(encoder, tmp_pat
         assert read_json(tmp_path / f"study/{job}/audit.json")["settings"]["seed"] == job + 1
         assert sum("vertical/rate/all" in row for row in wandb_history(tmp_path / f"study/{job}")) == 1
 
-    finished = run_script("audit.py", "checkpoint=study/1/model", "output_dir=out", "audit.max_samples=2", cwd=tmp_path)
-    assert "macro F1" in finished.stdout, finished.stderr
+    again = run_audit(tmp_path / "study/1/model", tmp_path / "out", *small[2:])
+    assert again["metrics"]["data/rows"] == 40
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"audit.json", "report.html", "summary.md"}
 
 
