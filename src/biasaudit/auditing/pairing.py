@@ -25,7 +25,7 @@ from biasaudit.data.datasets.hatecheck import IDENTITY_MENTIONS
 from biasaudit.identity.groups import membership_matrix, rows_by_name
 from biasaudit.metrics.bootstrap import resampled_weights
 from biasaudit.metrics.classification import auc_replicates
-from biasaudit.metrics.fairness import auc_texts, group_replicates, power_mean
+from biasaudit.metrics.fairness import auc_sides, group_replicates, power_mean
 from biasaudit.metrics.intervals import ratio
 from biasaudit.metrics.thresholds import matched_thresholds
 from biasaudit.models.head import is_flagged
@@ -160,13 +160,14 @@ class StoredScores:
         own_toxic, own_harmless = (
             np.array([side[rows].sum() for rows in groups], dtype=int) for side in (toxic, ~toxic)
         )
-        texts = auc_texts(own_toxic, own_harmless, int(toxic.sum()), int((~toxic).sum()))
+        sizes = auc_sides(own_toxic, own_harmless, toxic.sum() - own_toxic, (~toxic).sum() - own_harmless)
         summed = np.isin([*self.groups], self.summed_groups)
         for auc, metric in GROUP_AUCS.items():
             yield from (
                 (Figure(metric, (name,)), column) for name, column in zip(self.groups, each[auc].T, strict=True)
             )
-            yield Figure(POWER_MEANS[auc]), power_mean(each[auc][:, summed & (texts[auc] >= self.min_texts)])
+            enough = np.minimum(*sizes[auc]) >= self.min_texts
+            yield Figure(POWER_MEANS[auc]), power_mean(each[auc][:, summed & enough])
 
 
 def _rng() -> np.random.Generator:

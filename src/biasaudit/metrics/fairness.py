@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from biasaudit.metrics.intervals import Estimate, ratio
 AUCS = ("subgroup_auc", "bpsn_auc", "bnsp_auc")
 MEASURES = ("fpr", "fnr", *AUCS)
 POWER = -5
+
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -99,10 +102,9 @@ def group_replicates(
     return GroupReplicates(each, {"fpr": table[:, :1], "fnr": table[:, 1:2]})
 
 
-def auc_texts(toxic: Ints, harmless: Ints, all_toxic: int, all_harmless: int) -> dict[str, Ints]:
-    """For each AUC, the size of its smaller side in each group, from their numbers of toxic and harmless texts."""
-    sides = [(toxic, harmless), (all_toxic - toxic, harmless), (toxic, all_harmless - harmless)]
-    return {auc: np.minimum(*sizes) for auc, sizes in zip(AUCS, sides, strict=True)}
+def auc_sides(toxic: Part, harmless: Part, other_toxic: Part, other_harmless: Part) -> dict[str, tuple[Part, Part]]:
+    """For each AUC, the toxic and the harmless texts that it compares, from a group's own and its background's."""
+    return dict(zip(AUCS, [(toxic, harmless), (other_toxic, harmless), (toxic, other_harmless)], strict=True))
 
 
 def summed_gaps(gaps: Floats, rates: Sequence[Estimate]) -> Estimate:

@@ -14,7 +14,7 @@ from biasaudit.auditing.predictions import Predictions
 from biasaudit.auditing.sampling import Sampling
 from biasaudit.metrics.bootstrap import estimate
 from biasaudit.metrics.classification import auc_interval
-from biasaudit.metrics.fairness import GroupReplicates, estimate_power_mean, group_replicates, summed_gaps
+from biasaudit.metrics.fairness import GroupReplicates, auc_sides, estimate_power_mean, group_replicates, summed_gaps
 from biasaudit.metrics.intervals import Estimate, least_size
 
 LOWER, HIGHER = Better.LOWER, Better.HIGHER
@@ -144,12 +144,7 @@ class _GroupMeasurer:
             rate(GROUP_FPR, self.errors[own_harmless], clusters[own_harmless], name, min_texts=self.min_texts),
             rate(GROUP_FNR, self.errors[own_toxic], clusters[own_toxic], name, min_texts=self.min_texts),
         ]
-        sides = {
-            "subgroup_auc": (hateful, harmless),
-            "bpsn_auc": (other_toxic, harmless),
-            "bnsp_auc": (hateful, other_harmless),
-        }
-        for auc, (above, below) in sides.items():
+        for auc, (above, below) in auc_sides(hateful, harmless, other_toxic, other_harmless).items():
             measured = auc_interval(estimate(self.replicates.each[auc][:, place]), above.effective, below.effective)
             texts = min(above.texts, below.texts)
             measurements.append(GROUP_AUCS[auc].of(measured, name, texts=texts, too_few=texts < self.min_texts))
