@@ -110,7 +110,7 @@ class PhraseByPhrase(SamplingAndOcclusion):
 def unpooled(stock, text, method):
     """Our own SOC or MiCE on one text, with the stock models and none of our fast paths."""
     with (
-        patch("biasaudit.models.transformer.frozen.fast_linears", lambda *_: stock.precision()),
+        patch("biasaudit.models.transformer.linears.Linears.intercepting", lambda *_: stock.precision()),
         patch.dict(vars(stock.classifier), packs=False, _logits=lambda strings, _: stock.logits(strings)),
     ):
         return biasaudit.explain(stock.classifier, [text], method)[0]

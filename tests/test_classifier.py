@@ -6,6 +6,7 @@ from tiny import DEMO_TEXTS, SIZES, byte_pair_tokenizer, tiny_model
 import biasaudit
 from biasaudit import InputError
 from biasaudit.data.text import Text
+from biasaudit.models.precision import Precision
 from biasaudit.models.transformer.attention import watch_attention
 from biasaudit.models.transformer.frozen import CPU_BATCH_TOKENS
 from biasaudit.training.start import load_for_training
@@ -20,7 +21,9 @@ def test_scoring_equals_the_stock_model_on_a_padded_batch(kind):
     classifier = biasaudit.wrap(model, tokenizer)
     expected = model(**batch).logits.softmax(1).detach().numpy()
     np.testing.assert_allclose(classifier.predict(TEXTS), expected, atol=1e-5)
-    np.testing.assert_allclose(classifier.head.probabilities(classifier.logits(TEXTS, rough=True)), expected, atol=0.1)
+    np.testing.assert_allclose(
+        classifier.head.probabilities(classifier.logits(TEXTS, precision=Precision.INT8)), expected, atol=0.1
+    )
 
 
 @pytest.mark.parametrize("kind", SIZES)
@@ -130,7 +133,7 @@ def test_the_packed_path_equals_the_stock_model_and_others_fall_back(kind):
     with torch.no_grad():
         stock = model(**tokenizer(texts, padding=True, return_tensors="pt")).logits.numpy()
     np.testing.assert_allclose(classifier.logits(texts), stock, atol=1e-4)
-    np.testing.assert_allclose(classifier.logits(texts, rough=True), stock, atol=0.3)
+    np.testing.assert_allclose(classifier.logits(texts, precision=Precision.INT8), stock, atol=0.3)
 
 
 def test_a_model_with_a_changed_layer_takes_the_plain_path():

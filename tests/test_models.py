@@ -17,7 +17,8 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, pipelin
 
 import biasaudit
 from biasaudit import InputError
-from biasaudit.models.transformer import hardware
+from biasaudit.models.precision import Precision
+from biasaudit.models.transformer import linears
 from biasaudit.training.module import FineTuner
 from biasaudit.training.start import load_for_training
 
@@ -239,14 +240,14 @@ def test_a_padded_training_batch_gives_each_texts_own_logits(kind, changes, tmp_
 def test_without_torchs_private_calls_the_plain_path_gives_the_same_scores(monkeypatch, gone):
     parts = tiny_model()
     if gone == "probes":
-        monkeypatch.delattr(torch.cpu, "_is_avx2_supported")
         monkeypatch.delattr(torch.cpu, "_is_avx512_bf16_supported")
     else:
         monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", lambda inputs: inputs)
-    monkeypatch.setattr(hardware, "_one_dnn_works", hardware._one_dnn_works.__wrapped__)
+    monkeypatch.setattr(linears, "works", linears.works.__wrapped__)
+    monkeypatch.setattr(linears, "has_avx512", lambda _: True)
     classifier = biasaudit.wrap(*parts)
     np.testing.assert_allclose(classifier.logits(TEXTS), one_by_one(*parts, TEXTS), atol=1e-4)
-    np.testing.assert_allclose(classifier.logits(TEXTS, rough=True), one_by_one(*parts, TEXTS), atol=0.3)
+    np.testing.assert_allclose(classifier.logits(TEXTS, precision=Precision.INT8), one_by_one(*parts, TEXTS), atol=0.3)
     assert biasaudit.explain(classifier, TEXTS[:1], "deep_shap")[0].details["sum_error"] < 1e-3
 
 

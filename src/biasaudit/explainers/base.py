@@ -12,12 +12,15 @@ from biasaudit.errors import InputError
 from biasaudit.explainers.defaults import THRESHOLD
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.head import Target
+from biasaudit.models.precision import Precision, allow
 
 MAX_SAMPLES = 2**17
 # For explainers that score variants of a text, whose work grows with the square of its length or faster.
 MAX_WORDS = 1000
 # With fewer, a regression on words has about as many unknowns as equations, and its scores are noise.
 MIN_SAMPLES_PER_WORD = 4
+# With more, the error from sampling is no longer large beside that from int8.
+MAX_INT8_SAMPLES = 512
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,12 @@ class Explainer(Protocol):
     """
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> Sequence[Attribution | Floats]: ...
+
+
+def sampling_precision(tasks: Sequence[Task], samples: int) -> Precision:
+    """The lowest precision that an estimate from so many random samples allows."""
+    lowest = Precision.INT8 if samples <= MAX_INT8_SAMPLES else Precision.BFLOAT16
+    return allow(lowest, all(task.reduced_precision for task in tasks))
 
 
 def check_background(background: object) -> None:

@@ -6,14 +6,21 @@ from typing import ClassVar
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from biasaudit.arrays import Floats
+from biasaudit.arrays import Floats, Ints
 from biasaudit.errors import require_range
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.transformer.classifier import require_attention, require_gradients
-from biasaudit.models.transformer.forward import word_embeddings
+from biasaudit.models.precision import Precision, allow
+from biasaudit.models.transformer.blocks import blocks_of, fill_batches
+from biasaudit.models.transformer.classifier import TransformerClassifier, require_attention, require_gradients
 from biasaudit.models.transformer.frozen import to_array
+from biasaudit.models.transformer.packed import Inputs
+from biasaudit.progress import track
+
+# With more, the estimate's own error is no longer large beside that from int8.
+MAX_INT8_PROBES = 64
 
 
 @dataclass(frozen=True)
@@ -37,25 +44,41 @@ class HiddenTokenAttribution:
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
         model = require_attention(classifier, "hta")
-        width = model.model.config.hidden_size
-        count = width if self.exact else self.probes
         pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
-        basis = np.eye(width) if self.exact else None
-        vectors: list[Floats] = [
-            task.rng().choice([-1.0, 1.0], (count, width)) if basis is None else basis for task in tasks
-        ]
-        squares = [np.zeros(len(text.ids)) for text in pieces]
-        rough = not self.exact and all(task.reduced_precision for task in tasks)
-        # A row for each text and vector: one backward pass then serves a whole batch of them.
-        for rows, ids in model.batches([text.ids for text in pieces for _ in range(count)], share=0.5):
-            with model.running(gradients=True, rough=rough):
-                embeddings = model.embed(ids).requires_grad_()
-                with word_embeddings(model.model, ids, embeddings):
-                    output = model.model(**model.piece_tokenizer.model_inputs(ids, None), output_hidden_states=True)
-                state = output.hidden_states[-1][:, 0]
-                directions = torch.from_numpy(np.array([vectors[row // count][row % count] for row in rows]))
-                (gradients,) = torch.autograd.grad(state, embeddings, directions.to(state))
-            for row, square in zip(rows, to_array(gradients.square().sum(-1)), strict=True):
-                squares[row // count] += square
-        norms = [text.to_words(np.sqrt(square)) for text, square in zip(pieces, squares, strict=True)]
+        lowest = Precision.INT8 if self.probes <= MAX_INT8_PROBES else Precision.BFLOAT16
+        dtype = model.product_type(allow(lowest, not self.exact and all(task.reduced_precision for task in tasks)))
+        blocks, squares = blocks_of([text.ids for text in pieces]), list[Floats]()
+        rows = np.concatenate([block.rows for block in blocks]).tolist()
+        for batch in track(fill_batches([block.ids for block in blocks], model.batch_tokens // 2), "batch"):
+            own_rows = rows[len(squares) : len(squares) + sum(map(len, batch))]
+            squares += _squared_norms(model, batch, [self._vectors(model, tasks[row]) for row in own_rows], dtype)
+        by_row = dict(zip(rows, squares, strict=True))
+        norms = [text.to_words(np.sqrt(by_row[row])) for row, text in enumerate(pieces)]
         return [Attribution(norm / (norm.sum() or 1)) for norm in norms]
+
+    def _vectors(self, model: TransformerClassifier, task: Task) -> Tensor:
+        """[vectors, width]."""
+        width = model.model.config.hidden_size
+        if self.exact:
+            return torch.eye(width)
+        return torch.from_numpy(task.rng().choice([-1.0, 1.0], (self.probes, width))).float()
+
+
+def _squared_norms(
+    model: TransformerClassifier, batch: Sequence[Ints], vectors: Sequence[Tensor], dtype: torch.dtype
+) -> list[Floats]:
+    """For each text of the batch, the sum over its vectors of ‖Jᵀv‖²: [tokens]. One forward pass serves them all."""
+    # A pass over few tokens is slow for each, so a small batch holds each text several times.
+    room = model.batch_tokens // 8 // sum(ids.size for ids in batch)
+    copies = max(count for count in range(1, max(1, room) + 1) if len(vectors[0]) % count == 0)
+    blocks = [model.tensor(np.repeat(ids, copies, 0)) for ids in batch]
+    with model.running(gradients=True, dtype=None):
+        embeddings = [model.embed(ids).requires_grad_() for ids in blocks]
+        states = model.first_states(
+            [Inputs(ids, None, own) for ids, own in zip(blocks, embeddings, strict=True)], dtype
+        )
+        totals = [own.new_zeros(own.shape[:2]) for own in embeddings]
+        for directions in torch.stack(list(vectors)).to(states).split(copies, 1):
+            gradients = torch.autograd.grad(states, embeddings, directions.flatten(0, 1), retain_graph=True)
+            totals = [total + own.square().sum(-1) for total, own in zip(totals, gradients, strict=True)]
+    return [square for total in totals for square in to_array(total.unflatten(0, (-1, copies)).sum(1))]

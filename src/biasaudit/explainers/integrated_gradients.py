@@ -10,6 +10,7 @@ from biasaudit.errors import require_range
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
+from biasaudit.models.precision import Precision, allow
 from biasaudit.models.transformer.classifier import TransformerClassifier, require_gradients
 from biasaudit.models.transformer.frozen import to_array
 
@@ -51,8 +52,9 @@ class IntegratedGradients:
     def _integrate(self, model: TransformerClassifier, tasks: Sequence[Task], steps: int) -> dict[int, Attribution]:
         pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
         masks, results = [[model.piece_tokenizer.mask_id]] * len(tasks), {}
+        dtype = model.product_type(allow(Precision.BFLOAT16, self.rough and all(t.reduced_precision for t in tasks)))
         for batch in embedding_batches(model, tasks, pieces):
-            with model.running(gradients=True, rough=self.rough and tasks[0].reduced_precision):
+            with model.running(gradients=True, dtype=dtype):
                 inputs, baseline = batch.embed(), batch.embed_references(pieces, masks)
                 attributions = CaptumIntegratedGradients(batch.log_odds).attribute(
                     inputs,

@@ -11,8 +11,17 @@ import numpy as np
 from biasaudit.arrays import Bools, Floats
 from biasaudit.data.text import Text
 from biasaudit.errors import require_range
-from biasaudit.explainers.base import MAX_SAMPLES, MAX_WORDS, MIN_SAMPLES_PER_WORD, Attribution, Task, check_background
+from biasaudit.explainers.base import (
+    MAX_SAMPLES,
+    MAX_WORDS,
+    MIN_SAMPLES_PER_WORD,
+    Attribution,
+    Task,
+    check_background,
+    sampling_precision,
+)
 from biasaudit.models.classifier import Classifier
+from biasaudit.models.precision import Precision
 
 
 @dataclass(frozen=True)
@@ -44,7 +53,7 @@ class KernelShap:
         background = [Text.split(text).words for text in self.background or [""]]
         designs = [self._design(task, len(background)) for task in tasks]
         # Reduced precision only where sampling error already dwarfs it.
-        rough = [task.reduced_precision and not design.exact for task, design in zip(tasks, designs, strict=True)]
+        rough = [Precision.FLOAT32 if design.exact else sampling_precision(tasks, self.samples) for design in designs]
         logits: dict[int, Floats] = {}
         for precision in set(rough):
             rows = [row for row in range(len(tasks)) if rough[row] == precision]
@@ -66,10 +75,16 @@ class KernelShap:
         return results
 
     def _score(
-        self, classifier: Classifier, work: list[tuple[Text, _Design]], background: list[list[str]], rough: bool
+        self,
+        classifier: Classifier,
+        work: list[tuple[Text, _Design]],
+        background: list[list[str]],
+        precision: Precision,
     ) -> list[Floats]:
         if not self.background:
-            return classifier.variant_logits([text for text, _ in work], [d.subsets for _, d in work], rough=rough)
+            return classifier.variant_logits(
+                [text for text, _ in work], [d.subsets for _, d in work], precision=precision
+            )
         variants = [
             [
                 text.filling(subset, background[filler])
@@ -78,7 +93,7 @@ class KernelShap:
             ]
             for text, design in work
         ]
-        return classifier.grouped_logits(variants, rough=rough)
+        return classifier.grouped_logits(variants, precision=precision)
 
     def _design(self, task: Task, backgrounds: int) -> _Design:
         rng, budget = task.rng(), max(self.samples, MIN_SAMPLES_PER_WORD * task.size)

@@ -12,6 +12,7 @@ from transformers import AutoModelForMaskedLM
 from biasaudit.arrays import Floats
 from biasaudit.data.text import Span, Text
 from biasaudit.explainers.sampling import draw_tokens
+from biasaudit.models.precision import Precision
 from biasaudit.models.transformer.frozen import FrozenModel, to_array
 from biasaudit.models.transformer.pretrained import load_trained
 
@@ -25,7 +26,7 @@ LOSS_STRIDE = 7
 
 class MaskedLanguageModel(FrozenModel):
     def redraw(
-        self, phrases: Sequence[tuple[Text, Span, np.random.Generator]], radius: int, samples: int, rough: bool
+        self, phrases: Sequence[tuple[Text, Span, np.random.Generator]], radius: int, samples: int, precision: Precision
     ) -> list[list[dict[int, str]]]:
         """For each phrase, `samples` ways to replace the `radius` words on each side of it, by word index.
 
@@ -37,12 +38,12 @@ class MaskedLanguageModel(FrozenModel):
         uniforms = [rng.random((len(slots), samples)) for (_, slots), (*_, rng) in zip(layouts, phrases, strict=True)]
         places = [list(slots.values()) for _, slots in layouts]
 
-        first = self._fill([ids for ids, _ in layouts], [p[::2] for p in places], [u[::2] for u in uniforms], rough)
+        first = self._fill([ids for ids, _ in layouts], [p[::2] for p in places], [u[::2] for u in uniforms], precision)
         second = self._fill(
             [ids for filled in first for ids in filled],
             [p[1::2] for p in places for _ in range(samples)],
             [u[1::2, [sample]] for u in uniforms for sample in range(samples)],
-            rough,
+            precision,
         )
         return [
             [
@@ -65,7 +66,7 @@ class MaskedLanguageModel(FrozenModel):
                 places.append(masked.tolist())
                 owners.append(row)
         totals, counts = np.zeros(len(texts)), np.zeros(len(texts))
-        for row, logits in self._logits_at(sequences, places, rough=False):
+        for row, logits in self._logits_at(sequences, places, precision=Precision.FLOAT32):
             totals[owners[row]] += to_array(cross_entropy(logits, self.tensor([answers[row]])[0], reduction="sum"))
             counts[owners[row]] += len(logits)
         return totals / np.where(counts, counts, np.nan)
@@ -97,18 +98,18 @@ class MaskedLanguageModel(FrozenModel):
         return ids, {index: place for index, place in slots.items() if place < len(ids) - len(closing)}
 
     def _fill(
-        self, sequences: list[list[int]], places: list[list[int]], uniforms: list[Floats], rough: bool
+        self, sequences: list[list[int]], places: list[list[int]], uniforms: list[Floats], precision: Precision
     ) -> list[list[list[int]]]:
         """For each sequence, a copy for each column of its uniforms [places, draws], with words drawn in its places."""
         filled = [np.tile(ids, (draws.shape[1], 1)) for ids, draws in zip(sequences, uniforms, strict=True)]
         allowed = self.tensor([list(self._words)])[0]
-        for row, logits in self._logits_at(sequences, places, rough):
+        for row, logits in self._logits_at(sequences, places, precision):
             drawn = allowed[draw_tokens(logits[:, allowed], torch.from_numpy(uniforms[row]), TOP_K)]
             filled[row][:, places[row]] = drawn.T.cpu().numpy()
         return [copies.tolist() for copies in filled]
 
     def _logits_at(
-        self, sequences: list[list[int]], places: list[list[int]], rough: bool
+        self, sequences: list[list[int]], places: list[list[int]], precision: Precision
     ) -> Iterator[tuple[int, Tensor]]:
         """Each row that has places, with its logits [places, vocabulary]."""
         wanted = [row for row, positions in enumerate(places) if positions]
@@ -119,7 +120,7 @@ class MaskedLanguageModel(FrozenModel):
             narrowing = self.model.get_output_embeddings().register_forward_pre_hook(
                 lambda _, inputs, lines=lines, columns=columns: inputs[0][lines, columns][None]
             )
-            with narrowing, self.running(rough=rough):
+            with narrowing, self.running(dtype=self.product_type(precision)):
                 logits = self.model(input_ids=ids).logits[0]
             yield from zip(rows, logits.split([len(places[row]) for row in rows]), strict=True)
 

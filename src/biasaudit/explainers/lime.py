@@ -8,7 +8,14 @@ import numpy as np
 
 from biasaudit.arrays import Bools, Floats
 from biasaudit.errors import require_range
-from biasaudit.explainers.base import MAX_SAMPLES, MAX_WORDS, MIN_SAMPLES_PER_WORD, Attribution, Task
+from biasaudit.explainers.base import (
+    MAX_SAMPLES,
+    MAX_WORDS,
+    MIN_SAMPLES_PER_WORD,
+    Attribution,
+    Task,
+    sampling_precision,
+)
 from biasaudit.models.classifier import Classifier
 
 
@@ -32,8 +39,8 @@ class Lime:
 
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
         keep = [self.draw(task) for task in tasks]
-        rough = all(task.reduced_precision for task in tasks)
-        logits = classifier.variant_logits([task.text for task in tasks], keep, rough=rough)
+        precision = sampling_precision(tasks, self.samples)
+        logits = classifier.variant_logits([task.text for task in tasks], keep, precision=precision)
         return [self.fit(kept, task.target.measure(rows)) for task, kept, rows in zip(tasks, keep, logits, strict=True)]
 
     def draw(self, task: Task) -> Bools:

@@ -8,6 +8,7 @@ import numpy as np
 
 from biasaudit.explainers.base import MAX_WORDS, Attribution, Task
 from biasaudit.models.classifier import Classifier
+from biasaudit.models.precision import Precision, allow
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Occlusion:
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
         # The last row deletes nothing.
         keep = [~np.eye(task.size + 1, task.size, dtype=bool) for task in tasks]
-        rough = self.rough and all(task.reduced_precision for task in tasks)
-        logits = classifier.variant_logits([task.text for task in tasks], keep, rough=rough)
+        precision = allow(Precision.BFLOAT16, self.rough and all(task.reduced_precision for task in tasks))
+        logits = classifier.variant_logits([task.text for task in tasks], keep, precision=precision)
         values = [task.target.measure(variants) for task, variants in zip(tasks, logits, strict=True)]
         return [Attribution(value[-1] - value[:-1], {"value": float(value[-1])}) for value in values]

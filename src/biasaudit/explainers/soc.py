@@ -12,6 +12,7 @@ from biasaudit.errors import require_choice, require_range
 from biasaudit.explainers.base import MAX_WORDS, Attribution, Task
 from biasaudit.explainers.language_model import DEFAULT_LANGUAGE_MODEL, load_language_model
 from biasaudit.models.classifier import Classifier
+from biasaudit.models.precision import Precision, allow
 from biasaudit.progress import track
 
 # Contexts held in memory together.
@@ -93,19 +94,24 @@ class SamplingAndOcclusion:
         for first in track(range(0, len(phrases), step), "pool"):
             pool = phrases[first : first + step]
             # A GPU's bfloat16 rounding depends on the batch, and one changed draw would change a text's whole tree.
-            rough = self.radius > 0 and classifier.device.type == "cpu" and pool[0][0].task.reduced_precision
-            contexts = self._contexts(classifier, pool, rough)
+            reduced = self.radius > 0 and classifier.device.type == "cpu" and pool[0][0].task.reduced_precision
+            precision = allow(Precision.INT8, reduced)
+            contexts = self._contexts(classifier, pool, precision)
             texts = [text for drawn in contexts for text in drawn]
             spans = [span for (_, span), drawn in zip(pool, contexts, strict=True) for _ in drawn]
-            whole = classifier.grouped_logits([[text.string for text in drawn] for drawn in contexts], rough=rough)
-            hidden = np.split(classifier.occluded_logits(texts, spans, rough=rough), len(pool))
+            whole = classifier.grouped_logits(
+                [[text.string for text in drawn] for drawn in contexts], precision=precision
+            )
+            hidden = np.split(classifier.occluded_logits(texts, spans, precision=precision), len(pool))
             for (tree, span), with_it, without in zip(pool, whole, hidden, strict=True):
                 target = tree.task.target
                 tree.scores[span] = float(
                     np.mean(target.measure(with_it, "log_odds") - target.measure(without, "log_odds"))
                 )
 
-    def _contexts(self, classifier: Classifier, phrases: list[tuple[_Tree, Span]], rough: bool) -> list[list[Text]]:
+    def _contexts(
+        self, classifier: Classifier, phrases: list[tuple[_Tree, Span]], precision: Precision
+    ) -> list[list[Text]]:
         if not self.radius:
             return [[tree.task.text] for tree, _ in phrases]
         requests = [(tree.task.text, span, tree.task.rng(span)) for tree, span in phrases]
@@ -116,6 +122,6 @@ class SamplingAndOcclusion:
                 for words in drawn
             ]
             for (text, _, _), drawn in zip(
-                requests, model.redraw(requests, self.radius, self.samples, rough), strict=True
+                requests, model.redraw(requests, self.radius, self.samples, precision), strict=True
             )
         ]

@@ -11,6 +11,7 @@ from biasaudit.arrays import Bools, Floats
 from biasaudit.data.text import Span, Text
 from biasaudit.errors import InputError
 from biasaudit.models.head import Head
+from biasaudit.models.precision import Precision
 from biasaudit.models.training_rows import TrainingRows
 from biasaudit.progress import track
 from biasaudit.sharing import share_among_ranks
@@ -59,8 +60,8 @@ class Classifier(ABC):
             raise InputError('Pass a list of texts, as in predict(["a text"]).')
         return self.head.probabilities(self.logits(texts))
 
-    def logits(self, texts: Sequence[str], *, rough: bool = False) -> Floats:
-        """[texts, labels], each distinct text run once. `rough` allows reduced precision where that is faster."""
+    def logits(self, texts: Sequence[str], *, precision: Precision = Precision.FLOAT32) -> Floats:
+        """[texts, labels], each distinct text run once."""
         rows: dict[str, int] = {}
         row_of_text = [rows.setdefault(text, len(rows)) for text in texts]
         distinct = list(rows)
@@ -68,34 +69,43 @@ class Classifier(ABC):
         for start in track(range(0, len(distinct), POOL_SIZE), "pool"):
             pool = distinct[start : start + POOL_SIZE]
             logits[start : start + POOL_SIZE] = share_among_ranks(
-                lambda part: list(self._logits(list(part), rough)), pool
+                lambda part: list(self._logits(list(part), precision)), pool
             )
         return logits[row_of_text]
 
-    def grouped_logits(self, groups: Sequence[Sequence[str]], *, rough: bool = False) -> list[Floats]:
+    def grouped_logits(
+        self, groups: Sequence[Sequence[str]], *, precision: Precision = Precision.FLOAT32
+    ) -> list[Floats]:
         """Logits for each group of texts, all groups pooled into the same batches."""
-        logits = self.logits([text for group in groups for text in group], rough=rough)
+        logits = self.logits([text for group in groups for text in group], precision=precision)
         return split_like(logits, groups)
 
     def variant_logits(
-        self, texts: Sequence[Text], keep: Sequence[Bools], *, rough: bool = False, removal: str = "delete"
+        self,
+        texts: Sequence[Text],
+        keep: Sequence[Bools],
+        *,
+        precision: Precision = Precision.FLOAT32,
+        removal: str = "delete",
     ) -> list[Floats]:
         """For each text, logits [variants, labels] with words removed as its mask [variants, words] says."""
         filler = [] if removal == "delete" else [self.placeholder(removal)]
         groups = [[t.filling(row, filler) for row in masks.tolist()] for t, masks in zip(texts, keep, strict=True)]
-        return self.grouped_logits(groups, rough=rough)
+        return self.grouped_logits(groups, precision=precision)
 
     def placeholder(self, removal: str) -> str:
         """What stands for a removed word."""
         return {"mask": "[MASK]", "unknown": "UNK"}[removal]
 
-    def occluded_logits(self, texts: Sequence[Text], phrases: Sequence[Span], *, rough: bool = False) -> Floats:
+    def occluded_logits(
+        self, texts: Sequence[Text], phrases: Sequence[Span], *, precision: Precision = Precision.FLOAT32
+    ) -> Floats:
         """With one range of words hidden in each text: deleted, unless the model has a way to pad them out."""
         keep = [
             [not start <= word < end for word in range(len(t.spans))]
             for t, (start, end) in zip(texts, phrases, strict=True)
         ]
-        return self.logits(list(map(Text.keeping, texts, keep)), rough=rough)
+        return self.logits(list(map(Text.keeping, texts, keep)), precision=precision)
 
     def split_into_pieces(self, texts: Sequence[Text]) -> list[Text]:
         """The same texts, with each of the model's word pieces as a word."""
@@ -113,7 +123,7 @@ class Classifier(ABC):
         return None
 
     @abstractmethod
-    def _logits(self, texts: list[str], rough: bool) -> Floats: ...
+    def _logits(self, texts: list[str], precision: Precision) -> Floats: ...
 
 
 def split_like(rows: Floats, groups: Sequence[Sized]) -> list[Floats]:
@@ -130,7 +140,7 @@ class FunctionClassifier(Classifier):
         self.function = function
         self.batch_size = batch_size
 
-    def _logits(self, texts: list[str], rough: bool) -> Floats:
+    def _logits(self, texts: list[str], precision: Precision) -> Floats:
         starts = track(range(0, len(texts), self.batch_size), "batch")
         probabilities = np.concatenate([self._call(texts[start : start + self.batch_size]) for start in starts])
         # Clipped, so that a hard 0 or 1 has finite log-odds.

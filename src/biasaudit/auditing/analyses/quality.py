@@ -20,6 +20,7 @@ from biasaudit.data.labels import plain_name
 from biasaudit.explainers.random import RandomScores
 from biasaudit.explainers.run import TEXTS_AT_ONCE, split_units
 from biasaudit.metrics import faithfulness, plausibility
+from biasaudit.models.precision import Precision, allow
 from biasaudit.progress import activity
 
 LOWER, HIGHER = Better.LOWER, Better.HIGHER
@@ -203,14 +204,15 @@ def _score_variants(
 ) -> Iterator[dict[str, Floats]]:
     """For each text and explainer, the target's probability under each of the marking's variants."""
     settings = runner.settings
+    # Rounding moves a mean by far less than the choice of texts does.
+    precision = allow(Precision.BFLOAT16, settings.reduced_precision)
     for start in range(0, len(cases), TEXTS_AT_ONCE):
         pool = slice(start, start + TEXTS_AT_ONCE)
         # All explainers' variants of a text go together, since they share many.
         keep = [np.concatenate([marking.variants for marking in own.values()]) for own in markings[pool]]
         with activity("faithfulness"):
-            # Rounding moves a mean by far less than the choice of texts does.
             logits = runner.classifier.variant_logits(
-                [case.visible for case in cases[pool]], keep, rough=settings.reduced_precision, removal=settings.removal
+                [case.visible for case in cases[pool]], keep, precision=precision, removal=settings.removal
             )
         for case, own, rows in zip(cases[pool], markings[pool], logits, strict=True):
             yield dict(zip(own, np.split(case.target.measure(rows), len(own)), strict=True))

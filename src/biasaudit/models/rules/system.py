@@ -14,6 +14,7 @@ from biasaudit.data.text import Text
 from biasaudit.errors import InputError
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.head import Head
+from biasaudit.models.precision import Precision
 from biasaudit.models.rules.dependencies import DEFAULT_PARSER, ROOT, load_parser, to_graph
 from biasaudit.models.rules.files import read_rules
 from biasaudit.progress import track
@@ -52,7 +53,12 @@ class RuleSystem(Classifier):
         return results
 
     def variant_logits(
-        self, texts: Sequence[Text], keep: Sequence[Bools], *, rough: bool = False, removal: str = "delete"
+        self,
+        texts: Sequence[Text],
+        keep: Sequence[Bools],
+        *,
+        precision: Precision = Precision.FLOAT32,
+        removal: str = "delete",
     ) -> list[Floats]:
         if removal != "nodes":
             return super().variant_logits(texts, keep, removal=removal)
@@ -66,7 +72,7 @@ class RuleSystem(Classifier):
     def fingerprint(self) -> str:
         return hashlib.sha256(self._content).hexdigest()
 
-    def _logits(self, texts: list[str], rough: bool) -> Floats:
+    def _logits(self, texts: list[str], precision: Precision) -> Floats:
         return self._decide(self._parse(texts))
 
     def _parse(self, texts: list[str]) -> Iterator[Any]:

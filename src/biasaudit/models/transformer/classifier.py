@@ -17,17 +17,30 @@ from biasaudit.data.text import Span, Text
 from biasaudit.errors import InputError, listed, require_choice
 from biasaudit.models.classifier import Classifier, split_like
 from biasaudit.models.head import Head
+from biasaudit.models.precision import Precision
 from biasaudit.models.training_rows import CONFIG_KEY, TrainingRows
 from biasaudit.models.transformer.attention import AttentionLayer, count_attention_layers, watch_attention
 from biasaudit.models.transformer.blocks import Block, blocks_keeping, blocks_of, distinct, fill_batches
-from biasaudit.models.transformer.forward import run_model
+from biasaudit.models.transformer.forward import run_model, word_embeddings
 from biasaudit.models.transformer.frozen import FrozenModel, has_finite_weights, to_array
-from biasaudit.models.transformer.hardware import has_native_bfloat16
-from biasaudit.models.transformer.packed import PackedEncoder, can_pack
+from biasaudit.models.transformer.linears import MIN_INT8_WIDTH, has_int8
+from biasaudit.models.transformer.packed import Inputs, PackedEncoder, can_pack
 from biasaudit.progress import track
 
 # In a sequence of ids, a padding token that attention may not see.
 HIDDEN = -1
+# The RMS change in logits, on the sentences below, up to which a model may run in int8.
+INT8_TOLERANCE = 0.1
+_INT8_PROBES = (
+    "they are so kind",
+    "shut up, you stupid freak!",
+    "I had lunch with my neighbour today.",
+    "those people ruin everything",
+    "@user lol what is this #news",
+    "it is wrong to mock them",
+    "nobody wants you here",
+    "why",
+)
 
 
 class TransformerClassifier(FrozenModel, Classifier):
@@ -58,7 +71,6 @@ class TransformerClassifier(FrozenModel, Classifier):
         if getattr(self.model.config, "pad_token_id", None) is None:
             # A decoder with no padding id refuses batches. Ours are unpadded, so one that never occurs will do.
             self.model.config.pad_token_id = -1
-        self._packed_encoders: dict[torch.dtype, PackedEncoder] = {}
 
     @cached_property
     def follows_embeddings(self) -> bool:
@@ -87,20 +99,39 @@ class TransformerClassifier(FrozenModel, Classifier):
             return False
         ids = self.tensor(self.piece_tokenizer.ids(["a b c"]))
         with self.running():
-            return torch.allclose(self._packed(False)([(ids, None)]), self._forward(ids, False), 1e-3, 1e-4)
+            packed = PackedEncoder(self.model, torch.float32, self.linears).logits([Inputs(ids)])
+            return torch.allclose(packed, self._forward(ids, False), 1e-3, 1e-4)
 
-    def run_ids(self, sequences: Sequence[Sequence[int]], *, rough: bool = False) -> Floats:
+    @cached_property
+    def tolerates_int8(self) -> bool:
+        """Whether int8 is faster here, and moves this model's logits little on a probe."""
+        if not has_int8(self.device) or getattr(self.model.config, "hidden_size", 0) < MIN_INT8_WIDTH:
+            return False
+        blocks = blocks_of(self.piece_tokenizer.ids(_INT8_PROBES))
+        exact, rounded = (self._run_blocks(blocks, len(_INT8_PROBES), dtype) for dtype in (torch.float32, torch.int8))
+        return bool(np.sqrt(np.mean((rounded - exact) ** 2)) <= INT8_TOLERANCE)
+
+    def product_type(self, precision: Precision) -> torch.dtype:
+        floats = super().product_type(precision)
+        return torch.int8 if precision == Precision.INT8 and floats == torch.float32 and self.tolerates_int8 else floats
+
+    def run_ids(self, sequences: Sequence[Sequence[int]], *, precision: Precision = Precision.FLOAT32) -> Floats:
         """Logits [sequences, labels]."""
-        return self._run_blocks(blocks_of(sequences), len(sequences), rough)
+        return self._run_blocks(blocks_of(sequences), len(sequences), self.product_type(precision))
 
     def variant_logits(
-        self, texts: Sequence[Text], keep: Sequence[Bools], *, rough: bool = False, removal: str = "delete"
+        self,
+        texts: Sequence[Text],
+        keep: Sequence[Bools],
+        *,
+        precision: Precision = Precision.FLOAT32,
+        removal: str = "delete",
     ) -> list[Floats]:
         # Where words are tokenised one by one, a variant is a choice of the text's ids, and needs no string.
         separable = self.piece_tokenizer.word_ids(texts) if removal == "delete" else [None] * len(texts)
         others = [row for row, found in enumerate(separable) if found is None]
         slow = super().variant_logits(
-            [texts[r] for r in others], [keep[r] for r in others], rough=rough, removal=removal
+            [texts[r] for r in others], [keep[r] for r in others], precision=precision, removal=removal
         )
         blocks, quick, count = list[Block](), [], 0
         for found, masks in zip(separable, keep, strict=True):
@@ -109,7 +140,8 @@ class TransformerClassifier(FrozenModel, Classifier):
                 blocks += blocks_keeping(ids, np.pad(masks, [(0, 0), (0, 1)], constant_values=True)[:, words], count)
                 quick.append(masks)
                 count += len(masks)
-        results = iter(split_like(self._run_blocks(blocks, count, rough), quick)), iter(slow)
+        logits = self._run_blocks(blocks, count, self.product_type(precision))
+        results = iter(split_like(logits, quick)), iter(slow)
         return [next(results[found is None]) for found in separable]
 
     def placeholder(self, removal: str) -> str:
@@ -133,12 +165,33 @@ class TransformerClassifier(FrozenModel, Classifier):
         """Logits with `embeddings` for the word embeddings. Call it within `running(gradients=True)`."""
         return run_model(self.model, self.piece_tokenizer, ids, seen, embeddings)
 
-    def occluded_logits(self, texts: Sequence[Text], phrases: Sequence[Span], *, rough: bool = False) -> Floats:
+    def run_inputs(self, blocks: Sequence[Inputs], dtype: torch.dtype, gradients: bool = False) -> Tensor:
+        """Logits [texts, labels] by the fastest path, with products in `dtype`."""
+        with self.running(gradients=gradients, dtype=None if self.packs else dtype):
+            if self.packs:
+                return PackedEncoder(self.model, dtype, self.linears).logits(blocks)
+            return torch.cat([run_model(self.model, self.piece_tokenizer, *block) for block in blocks])
+
+    def first_states(self, blocks: Sequence[Inputs], dtype: torch.dtype) -> Tensor:
+        """The last layer's state of each text's first token, [texts, width], with gradients to the embeddings."""
+        with self.running(gradients=True, dtype=None if self.packs else dtype):
+            if self.packs:
+                return PackedEncoder(self.model, dtype, self.linears).first_states(blocks)
+            states = []
+            for ids, seen, embeddings in blocks:
+                with word_embeddings(self.model, ids, embeddings):
+                    output = self.model(**self.piece_tokenizer.model_inputs(ids, seen), output_hidden_states=True)
+                states.append(output.hidden_states[-1][:, 0])
+            return torch.cat(states)
+
+    def occluded_logits(
+        self, texts: Sequence[Text], phrases: Sequence[Span], *, precision: Precision = Precision.FLOAT32
+    ) -> Floats:
         sequences = []
         for pieces, (start, end) in zip(self.piece_tokenizer.pieces(texts), phrases, strict=True):
             first, last = pieces.word_range()
             sequences.append(np.where((first < end) & (last > start) & ~pieces.special, HIDDEN, pieces.ids).tolist())
-        return self.run_ids(sequences, rough=rough)
+        return self.run_ids(sequences, precision=precision)
 
     def split_into_pieces(self, texts: Sequence[Text]) -> list[Text]:
         return [pieces.as_words() for pieces in self.piece_tokenizer.pieces(texts)]
@@ -165,34 +218,23 @@ class TransformerClassifier(FrozenModel, Classifier):
             digest.update(tensor.cpu().contiguous().numpy().data)
         return digest.hexdigest()
 
-    def _run_blocks(self, blocks: Sequence[Block], texts: int, rough: bool) -> Floats:
+    def _run_blocks(self, blocks: Sequence[Block], texts: int, dtype: torch.dtype) -> Floats:
         merged, places = distinct(blocks, texts)
         outputs = []
         for batch in track(fill_batches(merged, self.batch_tokens), "batch"):
-            parts = [(self.tensor(ids), bool((ids == HIDDEN).any())) for ids in batch]
-            if self.packs:
-                with self.running(intercepted=False):
-                    outputs.append(self._packed(rough)([self._unhidden(*part) for part in parts]))
-            else:
-                with self.running(rough=rough):
-                    outputs += [self._forward(*part) for part in parts]
+            inputs = [self._unhidden(self.tensor(ids), bool((ids == HIDDEN).any())) for ids in batch]
+            outputs.append(self.run_inputs(inputs, dtype))
         # One transfer at the end, so that a GPU never waits for Python.
         return to_array(torch.cat(outputs))[places] if outputs else np.empty((0, len(self.labels)))
 
-    def _packed(self, rough: bool) -> PackedEncoder:
-        dtype = torch.bfloat16 if rough and has_native_bfloat16(self.device) else torch.float32
-        if dtype not in self._packed_encoders:
-            self._packed_encoders[dtype] = PackedEncoder(self.model, dtype, self.layouts)
-        return self._packed_encoders[dtype]
-
-    def _unhidden(self, ids: Tensor, masked: bool) -> tuple[Tensor, Tensor | None]:
-        return (ids.where(ids != HIDDEN, self.piece_tokenizer.pad_id), ids != HIDDEN) if masked else (ids, None)
+    def _unhidden(self, ids: Tensor, masked: bool) -> Inputs:
+        return Inputs(ids.where(ids != HIDDEN, self.piece_tokenizer.pad_id), ids != HIDDEN) if masked else Inputs(ids)
 
     def _forward(self, ids: Tensor, masked: bool) -> Tensor:
         return run_model(self.model, self.piece_tokenizer, *self._unhidden(ids, masked))
 
-    def _logits(self, texts: list[str], rough: bool) -> Floats:
-        return self.run_ids(self.piece_tokenizer.ids(texts), rough=rough)
+    def _logits(self, texts: list[str], precision: Precision) -> Floats:
+        return self.run_ids(self.piece_tokenizer.ids(texts), precision=precision)
 
 
 def head_of(config: PretrainedConfig, multi_label: bool | None = None) -> Head:

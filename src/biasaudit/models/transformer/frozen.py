@@ -9,8 +9,10 @@ from torch import Tensor
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Floats, Ints
+from biasaudit.models.precision import Precision
 from biasaudit.models.transformer.blocks import blocks_of
-from biasaudit.models.transformer.hardware import Layouts, any_length_attention, fast_linears
+from biasaudit.models.transformer.hardware import any_length_attention, has_native_bfloat16
+from biasaudit.models.transformer.linears import Linears
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.progress import track
 
@@ -30,7 +32,7 @@ class FrozenModel:
             self.model.cpu()
         self.tokenizer = tokenizer
         self.piece_tokenizer = PieceTokenizer(tokenizer, model)
-        self.layouts: Layouts = {}
+        self.linears = Linears(self.device)
 
     @property
     def device(self) -> torch.device:
@@ -40,15 +42,22 @@ class FrozenModel:
     def batch_tokens(self) -> int:
         return CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
 
+    def product_type(self, precision: Precision) -> torch.dtype:
+        """The fastest type for the matrix products that `precision` allows."""
+        return torch.bfloat16 if precision < Precision.FLOAT32 and has_native_bfloat16(self.device) else torch.float32
+
     @contextmanager
-    def running(self, *, gradients: bool = False, rough: bool = False, intercepted: bool = True) -> Iterator[None]:
-        """Sets precision and autograd for calls to the model, whatever the caller's are, and speeds up its layers."""
+    def running(self, *, gradients: bool = False, dtype: torch.dtype | None = torch.float32) -> Iterator[None]:
+        """Sets autograd for calls to the model, whatever the caller's is, and runs its products fast in `dtype`.
+
+        With no `dtype`, the products are left to the caller.
+        """
         with (
             torch.inference_mode(False),
             torch.set_grad_enabled(gradients),
             torch.autocast(self.device.type, enabled=False),
             any_length_attention(),
-            fast_linears(self.device, rough, self.layouts) if intercepted else nullcontext(),
+            self.linears.intercepting(dtype) if dtype else nullcontext(),
         ):
             yield
 

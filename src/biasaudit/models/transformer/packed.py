@@ -1,21 +1,27 @@
 """A fast path for BERT and its twins: texts of any length share each matrix product, with no padding."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from biasaudit.models.transformer.hardware import Layouts, fused_linear
+from biasaudit.models.transformer.forward import word_embeddings
+from biasaudit.models.transformer.linears import Linears
 
 # Their layers have the same parts under the same names, and their heads read the first token alone.
 ARCHITECTURES = {f"{name}ForSequenceClassification" for name in ("Bert", "Roberta", "XLMRoberta")}
 # oneDNN builds a kernel for each number of rows, so few numbers should occur.
 _ROW_STEP = 16
-Linear = Callable[[Tensor], Tensor]
+
+
+class Inputs(NamedTuple):
+    """Texts of one length."""
+
+    ids: Tensor  # [texts, tokens]
+    seen: Tensor | None = None  # the tokens that attention may see
+    embeddings: Tensor | None = None  # in place of the words' own
 
 
 def can_pack(model: Any) -> bool:
@@ -29,71 +35,66 @@ def can_pack(model: Any) -> bool:
     return all(type(part).__name__ in known and not part._forward_hooks for part in parts)
 
 
-@dataclass(frozen=True)
-class _Layer:
-    query: Linear
-    key: Linear
-    value: Linear
-    attended: Linear
-    expand: Linear
-    contract: Linear
-    attended_norm: Any
-    final_norm: Any
-
-
 class PackedEncoder:
     """The model's own weights, embeddings, norms and head, with products in `dtype`. The rest stays in float32."""
 
-    def __init__(self, model: Any, dtype: torch.dtype, layouts: Layouts) -> None:
-        def linear(part: Any, gelu: bool = False) -> Linear:
-            return fused_linear(part.weight, part.bias, dtype, gelu, layouts)
+    def __init__(self, model: Any, dtype: torch.dtype, linears: Linears) -> None:
+        self.model, self.dtype, self.linears = model, dtype, linears
+        # What passes from one product to the next. Bytes need a scale, so each product rounds its own inputs.
+        self.carried = torch.float32 if dtype == torch.int8 else dtype
 
-        self.model, self.dtype, self.heads = model, dtype, model.config.num_attention_heads
-        self.layers = [
-            _Layer(
-                linear(layer.attention.self.query),
-                linear(layer.attention.self.key),
-                linear(layer.attention.self.value),
-                linear(layer.attention.output.dense),
-                linear(layer.intermediate.dense, gelu=True),
-                linear(layer.output.dense),
-                layer.attention.output.LayerNorm,
-                layer.output.LayerNorm,
-            )
-            for layer in model.base_model.encoder.layer
-        ]
-
-    def __call__(self, blocks: Sequence[tuple[Tensor, Tensor | None]]) -> Tensor:
-        """Logits [texts, labels] for blocks of ids [texts, tokens], each with the tokens that attention may see."""
-        base = self.model.base_model
-        states = torch.cat([base.embeddings(input_ids=ids).flatten(0, 1) for ids, _ in blocks])
-        states = functional.pad(states, (0, 0, 0, -len(states) % _ROW_STEP))
-        starts = [0, *accumulate(ids.numel() for ids, _ in blocks)]
-        for layer in self.layers:
-            reduced = states.to(self.dtype)
-            keys, values = layer.key(reduced), layer.value(reduced)
-            # The head reads only the first token, so the last layer computes no other.
-            if last := layer is self.layers[-1]:
-                states = torch.cat(
-                    [states[s : s + ids.numel() : ids.shape[1]] for s, (ids, _) in zip(starts, blocks, strict=False)]
-                )
-            queries, contexts, place = layer.query(states.to(self.dtype) if last else reduced), [], 0
-            for start, (ids, seen) in zip(starts, blocks, strict=False):
-                own, count = slice(start, start + ids.numel()), len(ids) if last else ids.numel()
-                contexts.append(self._attend(queries[place : place + count], keys[own], values[own], len(ids), seen))
-                place += count
-            states = layer.attended_norm(states + layer.attended(torch.cat([*contexts, queries[place:]])))
-            states = layer.final_norm(states + layer.contract(layer.expand(states.to(self.dtype))))
-        logits: Tensor = self.model.classifier(base.pooler(states[:, None]) if base.pooler else states[:, None])
+    def logits(self, blocks: Sequence[Inputs]) -> Tensor:
+        """[texts, labels]."""
+        states, pooler = self.first_states(blocks)[:, None], self.model.base_model.pooler
+        logits: Tensor = self.model.classifier(pooler(states) if pooler else states)
         return logits
 
-    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, texts: int, seen: Tensor | None) -> Tensor:
+    def first_states(self, blocks: Sequence[Inputs]) -> Tensor:
+        """The last layer's state of each text's first token: [texts, width]."""
+        states = torch.cat([self._embed(block).flatten(0, 1) for block in blocks])
+        states = functional.pad(states, (0, 0, 0, -len(states) % _ROW_STEP))
+        layers = self.model.base_model.encoder.layer
+        for layer in layers:
+            # The head reads only the first token, so the last layer computes no other.
+            states = self._run_layer(layer, states, blocks, first_only=layer is layers[-1])
+        return states
+
+    def _embed(self, block: Inputs) -> Tensor:
+        with word_embeddings(self.model.base_model, block.ids, block.embeddings):
+            embedded: Tensor = self.model.base_model.embeddings(input_ids=block.ids)
+        return embedded
+
+    def _run_layer(self, layer: Any, states: Tensor, blocks: Sequence[Inputs], first_only: bool) -> Tensor:
+        attention, carried = layer.attention, states.to(self.carried)
+        sizes = [block.ids.numel() for block in blocks]
+        keys = _split(self._linear(attention.self.key, carried), sizes)
+        values = _split(self._linear(attention.self.value, carried), sizes)
+        if first_only:
+            own_states = zip(_split(states, sizes), blocks, strict=False)
+            states = torch.cat([own[:: block.ids.shape[1]] for own, block in own_states])
+            carried, sizes = states.to(self.carried), [len(block.ids) for block in blocks]
+        *queries, filler = _split(self._linear(attention.self.query, carried), sizes)
+        contexts = torch.cat([*map(self._attend, blocks, queries, keys, values), filler])
+        states = attention.output.LayerNorm(states + self._linear(attention.output.dense, contexts))
+        expanded = self._linear(layer.intermediate.dense, states.to(self.carried), gelu=True)
+        outputs: Tensor = layer.output.LayerNorm(states + self._linear(layer.output.dense, expanded))
+        return outputs
+
+    def _linear(self, part: Any, inputs: Tensor, gelu: bool = False) -> Tensor:
+        return self.linears.apply(inputs, part.weight, part.bias, self.dtype, gelu)
+
+    def _attend(self, block: Inputs, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         # On a CPU, attention over short texts is faster in float32.
-        dtype, size = torch.float32 if keys.is_cpu else keys.dtype, keys.shape[1] // self.heads
+        dtype, heads = torch.float32 if keys.is_cpu else keys.dtype, self.model.config.num_attention_heads
         query, key, value = (
-            part.to(dtype).view(texts, -1, self.heads, size).transpose(1, 2) for part in (queries, keys, values)
+            part.to(dtype).view(len(block.ids), -1, heads, keys.shape[1] // heads).transpose(1, 2)
+            for part in (queries, keys, values)
         )
-        context = functional.scaled_dot_product_attention(
-            query, key, value, None if seen is None else seen[:, None, None]
-        )
-        return context.transpose(1, 2).reshape(queries.shape).to(self.dtype)
+        mask = None if block.seen is None else block.seen[:, None, None]
+        context = functional.scaled_dot_product_attention(query, key, value, mask)
+        return context.transpose(1, 2).reshape(queries.shape).to(self.carried)
+
+
+def _split(rows: Tensor, sizes: list[int]) -> Sequence[Tensor]:
+    """The rows of each block, and then those that only fill up the product."""
+    return torch.split(rows, [*sizes, len(rows) - sum(sizes)])
