@@ -11,8 +11,8 @@ from sklearn.metrics.pairwise import cosine_distances
 import biasaudit
 from biasaudit.data.text import Text
 from biasaudit.explainers.base import Task
-from biasaudit.explainers.kernel_shap import draw_subsets
 from biasaudit.explainers.lime import Lime
+from biasaudit.explainers.shapley import draw_subsets
 
 LONG = "my cousin says that women are kind today and the bus"
 
@@ -54,7 +54,8 @@ def test_sampled_kernel_shap_adds_up_and_is_as_close_as_shaps(classifier):
 @pytest.mark.parametrize("players", [2, 3, 8, 9, 30, 200])
 @pytest.mark.parametrize("budget", [40, 255, 1024])
 def test_subsets_are_distinct_paired_and_within_budget(players, budget):
-    subsets, weights = draw_subsets(players, budget, np.random.default_rng(budget))
+    design = draw_subsets(players, budget, np.random.default_rng(budget))
+    subsets, weights = design.subsets, design.weights
     distinct = set(map(bytes, subsets))
     assert len(distinct) == len(subsets) == min(budget // 2 * 2, 2**players - 2)
     assert distinct == set(map(bytes, ~subsets))
