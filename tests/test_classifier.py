@@ -8,6 +8,7 @@ from biasaudit import InputError
 from biasaudit.data.text import Text
 from biasaudit.models.precision import Precision
 from biasaudit.models.transformer.attention import watch_attention
+from biasaudit.models.transformer.forward import run_model
 from biasaudit.models.transformer.frozen import CPU_BATCH_TOKENS
 from biasaudit.training.start import load_for_training
 
@@ -44,8 +45,7 @@ def test_a_padded_roberta_batch_gives_the_same_logits_from_embeddings_and_from_i
     classifier = biasaudit.wrap(*tiny_model("roberta"))
     batch = classifier.tokenizer(TEXTS, padding=True, return_tensors="pt")
     ids, mask = batch["input_ids"], batch["attention_mask"]
-    with classifier.running(gradients=True):
-        logits = classifier.run_embeddings(ids, classifier.embed(ids), mask)
+    logits = run_model(classifier.model, classifier.piece_tokenizer, ids, mask, classifier.embed(ids))
     np.testing.assert_allclose(logits, classifier.logits(TEXTS), atol=1e-4)
 
 

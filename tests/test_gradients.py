@@ -122,3 +122,13 @@ def test_gradient_x_input_is_the_slope_of_scaling_a_word(classifier):
     values = model(inputs_embeds=embeddings * scales[..., None]).logits.diff()[:, 0].detach()
     [explanation] = biasaudit.explain(classifier, [TEXT], "gradient_x_input")
     np.testing.assert_allclose(explanation.scores, (values[1:8] - values[9]) / 1e-6, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["deep_shap", "integrated_gradients", "gradient_x_input", "hta"])
+def test_texts_packed_together_get_the_scores_that_the_stock_model_gives_each_alone(classifier, method):
+    stock, texts = biasaudit.wrap(*tiny_model()), DEMO_TEXTS[:8]
+    stock.packs = False
+    together = biasaudit.explain(classifier, texts, method, reduced_precision=False)
+    for text, explanation in zip(texts, together, strict=True):
+        [alone] = biasaudit.explain(stock, [text], method, reduced_precision=False)
+        np.testing.assert_allclose(explanation.scores, alone.scores, atol=1e-3)

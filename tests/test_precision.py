@@ -104,3 +104,13 @@ def test_the_kernels_for_avx512_give_the_plain_logits_and_gradients(monkeypatch,
         found.append((logits.detach().float(), torch.autograd.grad(logits[0, 1], embeddings)[0]))
     for plain, fast in zip(*found, strict=True):
         assert relative_error(fast, plain) < tolerance
+
+
+@pytest.mark.parametrize("kind", ["bert", "distilbert"])
+def test_deep_shap_is_the_same_on_the_kernels_for_avx512(monkeypatch, kind):
+    found = []
+    for has_avx512 in (False, True):
+        monkeypatch.setattr(linears, "has_avx512", lambda _, answer=has_avx512: answer)
+        explanations = biasaudit.explain(biasaudit.wrap(*tiny_model(kind)), DEMO_TEXTS[:4], "deep_shap")
+        found.append(np.concatenate([explanation.scores for explanation in explanations]))
+    np.testing.assert_allclose(*found, atol=1e-3)

@@ -17,7 +17,6 @@ from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.transformer.attention import unfused_attention
 from biasaudit.models.transformer.classifier import TransformerClassifier, require_gradients
-from biasaudit.models.transformer.frozen import to_array
 
 TOLERANCE = 1e-3
 # Float32 cannot add terms more exactly than about this share of their size.
@@ -69,13 +68,13 @@ def _lift(
     pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
     results = {}
     for batch in embedding_batches(model, tasks, pieces):
-        with model.running(gradients=True), unfused_attention(model.model):
+        with model.running(gradients=True, dtype=None), unfused_attention(model.model):
             inputs, reference = batch.embed(), batch.embed_references(pieces, fillers)
             points = [torch.lerp(reference, inputs, step / steps) for step in range(steps + 1)]
             parts = [deep_lift(batch.log_odds, points[step + 1], points[step]) for step in range(steps)]
-        contributions = to_array(torch.stack([part[0].double().sum(-1) for part in parts]).sum(0))
+        contributions = batch.token_scores(torch.stack([part[0].double() for part in parts]).sum(0))
         for row, scores, value, base in zip(
-            batch.rows, contributions, parts[-1][1].tolist(), parts[0][2].tolist(), strict=True
+            batch.rows, contributions, parts[-1][1][0].tolist(), parts[0][2][0].tolist(), strict=True
         ):
             if not abs(scores.sum() - (value - base)) <= max(TOLERANCE, ROUNDING * np.abs(scores).sum()):
                 raise InputError(

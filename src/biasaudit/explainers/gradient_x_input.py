@@ -11,7 +11,6 @@ from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.transformer.classifier import require_gradients
-from biasaudit.models.transformer.frozen import to_array
 
 
 class GradientXInput:
@@ -36,7 +35,7 @@ def _word_sums(method: type[InputXGradient | Saliency], classifier: Classifier, 
     pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
     sums: dict[int, Floats] = {}
     for batch in embedding_batches(model, tasks, pieces):
-        with model.running(gradients=True):
-            values: Tensor = method(batch.log_odds).attribute(batch.embed().requires_grad_())
-        sums.update(zip(batch.rows, to_array(values.sum(-1)), strict=True))
+        with model.running(gradients=True, dtype=None):
+            values: Tensor = method(batch.summed_log_odds).attribute(batch.embed().requires_grad_())
+        sums.update(zip(batch.rows, batch.token_scores(values), strict=True))
     return [text.to_words(sums[row]) for row, text in enumerate(pieces)]

@@ -13,11 +13,9 @@ from biasaudit.errors import require_range
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.precision import Precision, allow
-from biasaudit.models.transformer.blocks import blocks_of, fill_batches
 from biasaudit.models.transformer.classifier import TransformerClassifier, require_attention, require_gradients
 from biasaudit.models.transformer.frozen import to_array
 from biasaudit.models.transformer.packed import Inputs
-from biasaudit.progress import track
 
 # With more, the estimate's own error is no longer large beside that from int8.
 MAX_INT8_PROBES = 64
@@ -47,13 +45,11 @@ class HiddenTokenAttribution:
         pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
         lowest = Precision.INT8 if self.probes <= MAX_INT8_PROBES else Precision.BFLOAT16
         dtype = model.product_type(allow(lowest, not self.exact and all(task.reduced_precision for task in tasks)))
-        blocks, squares = blocks_of([text.ids for text in pieces]), list[Floats]()
-        rows = np.concatenate([block.rows for block in blocks]).tolist()
-        for batch in track(fill_batches([block.ids for block in blocks], model.batch_tokens // 2), "batch"):
-            own_rows = rows[len(squares) : len(squares) + sum(map(len, batch))]
-            squares += _squared_norms(model, batch, [self._vectors(model, tasks[row]) for row in own_rows], dtype)
-        by_row = dict(zip(rows, squares, strict=True))
-        norms = [text.to_words(np.sqrt(by_row[row])) for row, text in enumerate(pieces)]
+        squares: dict[int, Floats] = {}
+        for rows, batch in model.mixed_batches([text.ids for text in pieces], share=0.5):
+            vectors = [self._vectors(model, tasks[row]) for row in rows]
+            squares |= zip(rows, _squared_norms(model, batch, vectors, dtype), strict=True)
+        norms = [text.to_words(np.sqrt(squares[row])) for row, text in enumerate(pieces)]
         return [Attribution(norm / (norm.sum() or 1)) for norm in norms]
 
     def _vectors(self, model: TransformerClassifier, task: Task) -> Tensor:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import torch
 from captum.attr import IntegratedGradients as CaptumIntegratedGradients
 
 from biasaudit.errors import require_range
@@ -12,7 +13,6 @@ from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.precision import Precision, allow
 from biasaudit.models.transformer.classifier import TransformerClassifier, require_gradients
-from biasaudit.models.transformer.frozen import to_array
 
 MAX_STEPS = 4096
 
@@ -53,18 +53,19 @@ class IntegratedGradients:
         pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
         masks, results = [[model.piece_tokenizer.mask_id]] * len(tasks), {}
         dtype = model.product_type(allow(Precision.BFLOAT16, self.rough and all(t.reduced_precision for t in tasks)))
-        for batch in embedding_batches(model, tasks, pieces):
-            with model.running(gradients=True, dtype=dtype):
+        for batch in embedding_batches(model, tasks, pieces, dtype):
+            with model.running(gradients=True, dtype=None):
                 inputs, baseline = batch.embed(), batch.embed_references(pieces, masks)
-                attributions = CaptumIntegratedGradients(batch.log_odds).attribute(
+                attributions = CaptumIntegratedGradients(batch.summed_log_odds).attribute(
                     inputs,
                     baseline,
-                    additional_forward_args=(batch.ids,),
                     n_steps=steps,
-                    internal_batch_size=max(len(inputs), model.batch_tokens // 2 // inputs.shape[1]),
+                    internal_batch_size=max(1, model.batch_tokens // 2 // inputs.shape[1]),
                 )
-                values, bases = batch.log_odds(inputs).tolist(), batch.log_odds(baseline).tolist()
-            for row, scores, value, base in zip(batch.rows, to_array(attributions.sum(-1)), values, bases, strict=True):
+                values, bases = batch.log_odds(torch.cat([inputs, baseline])).tolist()
+            for row, scores, value, base in zip(
+                batch.rows, batch.token_scores(attributions), values, bases, strict=True
+            ):
                 error = abs(float(scores.sum()) - (value - base))
                 converged = error <= self.tolerance * max(1, abs(value - base))
                 details = {"base_value": base, "value": value, "steps": steps}

@@ -78,8 +78,8 @@ class TransformerClassifier(FrozenModel, Classifier):
         before, after = self.piece_tokenizer.frame
         pieces = self.piece_tokenizer.bare_ids(["they are so kind"])[0]
         ids = self.tensor([[*before, *pieces, *after], [*before, *pieces[::-1], *after]])
+        exchanged = self.run_inputs([Inputs(ids, None, self.embed(ids.flip(0)))], torch.float32)
         with self.running():
-            exchanged = self.run_embeddings(ids, self.embed(ids.flip(0)))
             return torch.allclose(exchanged, self._forward(ids.flip(0), False), 1e-3, 1e-4)
 
     @cached_property
@@ -160,10 +160,6 @@ class TransformerClassifier(FrozenModel, Classifier):
         with self.running():
             embeddings: Tensor = self.model.get_input_embeddings()(ids)
         return embeddings
-
-    def run_embeddings(self, ids: Tensor, embeddings: Tensor, seen: Tensor | None = None) -> Tensor:
-        """Logits with `embeddings` for the word embeddings. Call it within `running(gradients=True)`."""
-        return run_model(self.model, self.piece_tokenizer, ids, seen, embeddings)
 
     def run_inputs(self, blocks: Sequence[Inputs], dtype: torch.dtype, gradients: bool = False) -> Tensor:
         """Logits [texts, labels] by the fastest path, with products in `dtype`."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import islice
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Floats, Ints
 from biasaudit.models.precision import Precision
-from biasaudit.models.transformer.blocks import blocks_of
+from biasaudit.models.transformer.blocks import blocks_of, fill_batches
 from biasaudit.models.transformer.hardware import any_length_attention, has_native_bfloat16
 from biasaudit.models.transformer.linears import Linears
 from biasaudit.models.transformer.tokens import PieceTokenizer
@@ -75,6 +76,15 @@ class FrozenModel:
         ]
         for rows, ids in track(plan, "batch"):
             yield rows, self.tensor(ids)
+
+    def mixed_batches(
+        self, sequences: Sequence[Sequence[int]], share: float = 1
+    ) -> Iterator[tuple[list[int], list[Ints]]]:
+        """Row numbers and their ids, in blocks [rows, tokens] of several lengths that together fill a batch."""
+        blocks = blocks_of(sequences)
+        rows = (int(row) for block in blocks for row in block.rows)
+        for batch in track(fill_batches([block.ids for block in blocks], int(share * self.batch_tokens)), "batch"):
+            yield list(islice(rows, sum(map(len, batch)))), batch
 
 
 def to_array(tensor: Tensor) -> Floats:

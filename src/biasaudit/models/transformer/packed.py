@@ -42,6 +42,8 @@ class PackedEncoder:
         self.model, self.dtype, self.linears = model, dtype, linears
         # What passes from one product to the next. Bytes need a scale, so each product rounds its own inputs.
         self.carried = torch.float32 if dtype == torch.int8 else dtype
+        # As in the stock model, so that DeepSHAP's rules see every operation.
+        self.unfused = model.config._attn_implementation == "eager"
 
     def logits(self, blocks: Sequence[Inputs]) -> Tensor:
         """[texts, labels]."""
@@ -81,7 +83,8 @@ class PackedEncoder:
         return outputs
 
     def _linear(self, part: Any, inputs: Tensor, gelu: bool = False) -> Tensor:
-        return self.linears.apply(inputs, part.weight, part.bias, self.dtype, gelu)
+        outputs = self.linears.apply(inputs, part.weight, part.bias, self.dtype, gelu and not self.unfused)
+        return functional.gelu(outputs) if gelu and self.unfused else outputs
 
     def _attend(self, block: Inputs, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         # On a CPU, attention over short texts is faster in float32.
@@ -90,8 +93,12 @@ class PackedEncoder:
             part.to(dtype).view(len(block.ids), -1, heads, keys.shape[1] // heads).transpose(1, 2)
             for part in (queries, keys, values)
         )
-        mask = None if block.seen is None else block.seen[:, None, None]
-        context = functional.scaled_dot_product_attention(query, key, value, mask)
+        context: Tensor
+        if self.unfused and block.seen is None:
+            context = (query @ key.mT / key.shape[-1] ** 0.5).softmax(-1) @ value
+        else:
+            mask = None if block.seen is None else block.seen[:, None, None]
+            context = functional.scaled_dot_product_attention(query, key, value, mask)
         return context.transpose(1, 2).reshape(queries.shape).to(self.carried)
 
 
