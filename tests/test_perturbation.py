@@ -5,6 +5,7 @@ import pytest
 import shap
 import torch
 from captum.attr import FeatureAblation
+from scipy.special import expit
 from sklearn.linear_model import Ridge
 from sklearn.metrics.pairwise import cosine_distances
 
@@ -96,3 +97,35 @@ def test_lime_equals_scikit_learns_weighted_ridge(classifier):
     expected = Ridge(alpha=0.01).fit(keep, game(classifier, LONG)(keep), sample_weight=weights).coef_
     [explanation] = biasaudit.explain(classifier, [LONG], "lime", reduced_precision=False)
     np.testing.assert_allclose(explanation.scores, expected, atol=1e-5)
+
+
+def interacting(weights):
+    """A classifier whose words w0, w1 and so on add up in log-odds, and so interact in probability."""
+
+    def toxicity(texts):
+        return expit([sum(weights[int(word[1:])] for word in text.split()) - 1 for text in texts])
+
+    return biasaudit.wrap(toxicity, labels=["normal", "toxic"]), " ".join(f"w{n}" for n in range(len(weights)))
+
+
+@pytest.mark.parametrize("samples", [64, 256, 1024])
+def test_kernel_shaps_standard_error_is_about_its_distance_from_the_exact_values(samples):
+    classifier, text = interacting(np.random.default_rng(0).normal(0, 2, 11))
+    [exact] = biasaudit.explain(classifier, [text], "kernel_shap", samples=2**11)
+    runs = [biasaudit.explain(classifier, [text], "kernel_shap", samples=samples, seed=n)[0] for n in range(20)]
+    distance = np.sqrt(np.mean([(run.scores - exact.scores) ** 2 for run in runs]))
+    assert exact.details["standard_error"] == 0
+    assert 0.85 < np.mean([run.details["standard_error"] for run in runs]) / distance < 1.5
+
+
+def test_kernel_shap_stops_early_only_on_a_simple_text_with_no_budget_given():
+    simple, tangled = interacting([6, 2, *[0.02] * 10]), interacting([5, -5] * 6)
+
+    def scored(classifier, text, **options):
+        return biasaudit.explain(classifier, [text], "kernel_shap", **options)[0].details["samples"]
+
+    assert scored(*simple) == 64
+    assert scored(*simple, samples=256) == 256
+    # The stages share their subsets, but for a few that rounding lets in and then leaves out.
+    assert 256 <= scored(*tangled) <= 262
+    assert 256 <= scored(*simple, tolerance=0) <= 262
