@@ -71,6 +71,28 @@ def test_auditing_a_checkpoint_reproduces_its_epoch(demo_run, tmp_path, name):
         assert again["provenance"][key] == logged["provenance"][key]
 
 
+def test_an_epoch_explains_fewer_texts_than_the_closing_audit_and_has_all_its_keys(demo_run):
+    epoch, closing = (read_json(demo_run / name) for name in ("audits/epoch_2.json", "audit.json"))
+    assert [audit["metrics"]["data/faithfulness_texts"] for audit in (epoch, closing)] == [5, 20]
+    assert len(epoch["samples"]) == 10 < len(closing["samples"])
+    assert epoch["metrics"].keys() == closing["metrics"].keys()
+    assert [any("audit.effort=full" in note for note in audit["notes"]) for audit in (epoch, closing)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("override", "explained"),
+    [
+        ("audit.max_samples=12", 12),
+        ("audit.effort=full", 50),
+        ("audit.split=test", 50),
+        ("data.max_rows=150", 50),
+    ],
+)
+def test_only_an_epochs_own_audit_is_short_and_a_size_that_is_set_holds(demo_run, tmp_path, override, explained):
+    light = ["audit.explainers=[]", "audit.probes=false", "audit.patterns=false", "audit.trigger_words=0"]
+    assert run_audit(demo_run, tmp_path, *light, override)["settings"]["max_samples"] == explained
+
+
 def test_the_saved_model_is_the_best_checkpoint_in_plain_format(demo_run):
     text, best = "those women are so kind", biasaudit.load(demo_run)
     [stock] = pipeline("text-classification", str(demo_run / "model"), device="cpu")(text)

@@ -1,6 +1,7 @@
 """What a reader must know to interpret an audit."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from biasaudit.auditing.analyses.classification import AUC, TRUNCATED
 from biasaudit.auditing.dataset_audit import DatasetAudit
@@ -36,6 +37,8 @@ def audit_notes(
         yield f"Texts longer than the model's limit: {truncated:,}. The model saw only a part of each."
     if too_long := len(split.examples) - len(runner.explainable(split.examples, range(len(split.examples)))):
         yield f"Texts that were scored, but have too many words to explain: {too_long:,}."
+    if plan.explainers and plan.settings.sizes != replace(plan.settings, effort="full").sizes:
+        yield "As after each training epoch, only a few texts were explained. For more, set audit.effort=full."
     for name, reason in plan.skipped.items():
         yield f"Skipped: {name}. {reason}"
     for name, failure in runner.failures.items():

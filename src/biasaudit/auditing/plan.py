@@ -47,7 +47,7 @@ def plan_audit(
     Without `check`, an explainer that refuses the classifier fails during the audit, which then goes on.
     """
     earlier = None if settings.baseline is None else read_baseline(settings.baseline)
-    split, skipped = _choose_split(corpus, settings, earlier), {}
+    split, skipped = choose_split(corpus, settings, earlier), {}
     settings = replace(settings, split=split, held_out_terms=read_terms(settings.held_out_terms))
     if settings.explainers is None:
         skipped = _refusing_defaults(classifier)
@@ -82,8 +82,8 @@ def plan_audit(
     return Plan(classifier, settings, seed, main, datasets, explainers, skipped, tuning, baseline)
 
 
-def _choose_split(corpus: Corpus, settings: AuditSettings, baseline: AuditResult | None) -> str:
-    """Validation is for looking. It chose the checkpoint, so a decision is made on test."""
+def choose_split(corpus: Corpus, settings: AuditSettings, baseline: AuditResult | None) -> str:
+    """Returns the split to audit. Validation is for looking. It chose the checkpoint, so a decision is made on test."""
     if settings.split:
         return settings.split
     if baseline and baseline.settings["split"] in corpus.splits:

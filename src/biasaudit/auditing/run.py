@@ -101,7 +101,7 @@ def run_plan(plan: Plan) -> AuditResult:
         failures=runner.failures,
         skipped=plan.skipped,
         notes=list(audit_notes(plan, audits, coverage, runner)),
-        settings={**settings.recorded(), "threshold": point.threshold, "seed": plan.seed},
+        settings={**settings.recorded(), **settings.sizes._asdict(), "threshold": point.threshold, "seed": plan.seed},
         provenance=describe_origins(classifier, plan.split, plan.further),
     )
     if plan.baseline:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 from biasaudit.auditing.limits import parse_limits
 from biasaudit.building import build_target
@@ -17,8 +17,19 @@ from biasaudit.explainers.registry import name_of
 from biasaudit.files import as_plain_values
 
 REMOVALS = ("delete", "mask", "unknown", "nodes")
-_COUNTS = ("max_samples", "faithfulness_samples", "plausibility_samples", "swap_samples", "trigger_words")
 _OPERATING_POINTS = ("threshold", "target_fpr", "target_fnr")
+
+
+class SampleSizes(NamedTuple):
+    """How many texts are explained: errors, and those on which the explainers are judged."""
+
+    max_samples: int
+    faithfulness_samples: int
+    plausibility_samples: int
+
+
+# Explanations take most of an audit's time, and its verdict does not rest on them.
+SAMPLE_SIZES = {"full": SampleSizes(50, 20, 20), "epoch": SampleSizes(10, 5, 5)}
 
 
 @dataclass
@@ -28,7 +39,8 @@ class AuditSettings:
     split: str | None = None
     explainers: Any = None  # a list; None is the classifier's own defaults
     options: dict[str, Any] = field(default_factory=dict)
-    max_samples: int = 50
+    effort: str = "auto"  # which of SAMPLE_SIZES stands for the sizes that are None
+    max_samples: int | None = None
     unit: str = "word"
     threshold: float | None = None  # None is the model's own, or else 0.5
     target_fpr: float | None = None
@@ -41,8 +53,8 @@ class AuditSettings:
     resamples: int = 1000
     reduced_precision: bool = True
 
-    faithfulness_samples: int = 20
-    plausibility_samples: int = 20
+    faithfulness_samples: int | None = None
+    plausibility_samples: int | None = None
     removal: str = "delete"
     protocol: str = "default"
 
@@ -65,8 +77,10 @@ class AuditSettings:
         require_choice("audit.unit", self.unit, UNITS)
         require_choice("audit.removal", self.removal, REMOVALS)
         require_choice("audit.protocol", self.protocol, ["default", "paper"])
-        for name in _COUNTS:
-            require_range(f"audit.{name}", getattr(self, name), 0, whole=True)
+        require_choice("audit.effort", self.effort, ["auto", *SAMPLE_SIZES])
+        counts = {**self.sizes._asdict(), "swap_samples": self.swap_samples, "trigger_words": self.trigger_words}
+        for name, count in counts.items():
+            require_range(f"audit.{name}", count, 0, whole=True)
         require_range("audit.min_group_size", self.min_group_size, 1, whole=True)
         if any(limit.is_on_change for limit in parse_limits(self.limits)) and self.baseline is None:
             raise InputError("A limit on change/ needs an earlier audit. Add audit.baseline=last/audit.json.")
@@ -99,6 +113,12 @@ class AuditSettings:
         return [name_of(explainer) for explainer in self.explainers or ()]
 
     @property
+    def sizes(self) -> SampleSizes:
+        """The sample sizes that were set, and for the others those of the effort."""
+        given = {name: getattr(self, name) for name in SampleSizes._fields if getattr(self, name) is not None}
+        return SAMPLE_SIZES["full" if self.effort == "auto" else self.effort]._replace(**given)
+
+    @property
     def judged_unit(self) -> str:
         """The unit in which explainers are judged."""
         return "token" if self.protocol == "paper" else self.unit
@@ -110,8 +130,9 @@ class AuditSettings:
         return next(((error, rate) for error, rate in targets if rate is not None), None)
 
     def for_epochs(self, corpus: Corpus) -> "AuditSettings":
-        """The settings for an audit during training, which stays off the test split unless told."""
-        return replace(self, split=self.split or corpus.first_split("validation", "test"))
+        """The settings for an audit during training, which is short and stays off the test split unless told."""
+        effort = "epoch" if self.effort == "auto" else self.effort
+        return replace(self, effort=effort, split=self.split or corpus.first_split("validation", "test"))
 
     def recorded(self) -> dict[str, Any]:
         """The settings as plain values, for audit.json and checkpoints."""

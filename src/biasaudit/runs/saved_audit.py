@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from biasaudit.auditing.settings import AuditSettings
+from biasaudit.data.corpus import UNSPLIT, fingerprint
 from biasaudit.errors import InputError, first_line, require_choice
 from biasaudit.runs.cluster import check_task_count
 from biasaudit.runs.folder import AUDIT_RESULTS, RunFolder
 from biasaudit.runs.record import add_training_provenance
-from biasaudit.runs.saved_model import SavedModel, load_saved_model
+from biasaudit.runs.saved_model import LoadedModel, SavedModel, load_saved_model
 from biasaudit.sharing import sharing
 
 if TYPE_CHECKING:
@@ -51,7 +52,8 @@ def _audit(job: AuditJob) -> "AuditResult":
     from biasaudit.auditing.run import run_plan
     from biasaudit.runs.history import read_history
 
-    plan = plan_audit(loaded.classifier, loaded.corpus, job.settings, loaded.seed)
+    settings = job.settings.for_epochs(loaded.corpus) if _repeats_an_epoch(loaded, job.settings) else job.settings
+    plan = plan_audit(loaded.classifier, loaded.corpus, settings, loaded.seed)
     with sharing(fabric is not None and fabric.world_size > 1):
         result = run_plan(plan)
     result.provenance["command"] = job.command
@@ -62,6 +64,21 @@ def _audit(job: AuditJob) -> "AuditResult":
     if fabric is None or fabric.is_global_zero:
         job.folder.publish(result, export=job.export)
     return result
+
+
+def _repeats_an_epoch(loaded: LoadedModel, settings: AuditSettings) -> bool:
+    """Whether this is the short audit that the checkpoint had after its epoch: the same texts, and no gate."""
+    from biasaudit.auditing.plan import choose_split
+
+    record, corpus = loaded.record, loaded.corpus
+    # Release 0.1.0 recorded no effort, and audited its epochs in full.
+    if not record or record["audit"].get("effort", "full") == "full" or not record["audit_every_n_epochs"]:
+        return False
+    if settings.limits or settings.baseline is not None:
+        return False
+    epochs_split = AuditSettings(split=record["audit"]["split"]).for_epochs(corpus).split
+    same_split = choose_split(corpus, settings, None) == epochs_split
+    return same_split and fingerprint(corpus.examples(UNSPLIT)) == record["data_hash"]
 
 
 def _fabric(job: AuditJob) -> "Fabric | None":

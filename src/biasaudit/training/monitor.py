@@ -34,9 +34,9 @@ def _try_audit_metric(key: str, audit_every_n_epochs: int, plan: Plan) -> Better
         settings,
         resamples=100,
         trigger_words=0,
-        max_samples=min(1, settings.max_samples),
-        faithfulness_samples=min(1, settings.faithfulness_samples),
-        plausibility_samples=min(1, settings.plausibility_samples),
+        max_samples=min(1, settings.sizes.max_samples),
+        faithfulness_samples=min(1, settings.sizes.faithfulness_samples),
+        plausibility_samples=min(1, settings.sizes.plausibility_samples),
         swap_samples=min(1, settings.swap_samples),
     )
     probes = [dataset for dataset in plan.further if dataset.name == PROBES]

@@ -109,7 +109,7 @@ def judge_explainers(
     marked = {name: mark(own, cases, chosen.plausible, chosen.tuning, paper) for name, own in scored.items()}
 
     measurements: list[Measurement] = []
-    if annotated and settings.plausibility_samples:
+    if annotated and settings.sizes.plausibility_samples:
         measurements += [
             PLAUSIBILITY_TEXTS.of(len(chosen.plausible)),
             WITHOUT_RATIONALE.of(len(dataset.examples) - len(annotated)),
@@ -121,7 +121,7 @@ def judge_explainers(
         masks = [[mask for mask in dataset.examples[row].rationales if any(mask)] for row in annotated]
         if several := [plausibility.against_the_others(own) for own in masks if len(own) > 1]:
             measurements += [SEVERAL_RATIONALES.of(len(several)), *_measure_plausibility("human", several, sampling)]
-    if not settings.faithfulness_samples:
+    if not settings.sizes.faithfulness_samples:
         return ExplanationQuality(measurements)
 
     judged = [cases[place] for place in chosen.faithful]
@@ -165,11 +165,13 @@ def _choose_cases(
         return sampling.choose_rows(among, runner.explainable(among, rows), count)
 
     worded = [row for row, example in enumerate(examples) if example.text.spans]
-    faithful = choose(examples, annotated if paper and annotated else worded, settings.faithfulness_samples)
-    plausible = choose(examples, annotated, settings.plausibility_samples)
+    faithful = choose(examples, annotated if paper and annotated else worded, settings.sizes.faithfulness_samples)
+    plausible = choose(examples, annotated, settings.sizes.plausibility_samples)
     tuning = []
     if plausible and not paper:
-        tuning = choose(tuning_examples, _annotated_rows(tuning_examples, label_map), settings.plausibility_samples)
+        tuning = choose(
+            tuning_examples, _annotated_rows(tuning_examples, label_map), settings.sizes.plausibility_samples
+        )
     places = {row: place for place, row in enumerate(dict.fromkeys([*faithful, *plausible]))}
 
     chosen = [*(examples[row] for row in places), *(tuning_examples[row] for row in tuning)]

@@ -108,7 +108,8 @@ def _choose_samples(
     runner: ExplainerRunner, predictions: Predictions, rule: DecisionRule, sampling: Sampling
 ) -> dict[int, str]:
     """Rows and their kind: errors; with no labels, any texts; and of a survey, right and wrong alike."""
-    count, examples, outcomes = runner.settings.max_samples, predictions.dataset.examples, rule.outcomes(predictions)
+    count = runner.settings.sizes.max_samples
+    examples, outcomes = predictions.dataset.examples, rule.outcomes(predictions)
 
     def choose(rows: Sequence[int]) -> list[int]:
         return sampling.choose_rows(examples, runner.explainable(examples, rows), count)
