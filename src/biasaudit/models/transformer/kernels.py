@@ -31,7 +31,7 @@ class PlainKernel:
     def __call__(self, inputs: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
         dtype = self.weight.dtype
         outputs = functional.linear(inputs.to(dtype), self.weight, None if bias is None else bias.to(dtype))
-        return (functional.gelu(outputs) if gelu else outputs).to(inputs.dtype)
+        return (_gelu_in_place(outputs) if gelu else outputs).to(inputs.dtype)
 
 
 class OneDnnKernel:
@@ -70,13 +70,19 @@ class Int8Kernel:
             as_bytes, 1.0, _INPUT_ZERO, self.weight, self.scales, self.zeros, None, *as_floats
         )
         outputs = outputs.mul_(scales) if bias is None else torch.addcmul(bias, outputs, scales, out=outputs)
-        return (functional.gelu(outputs) if gelu else outputs).view(*inputs.shape[:-1], -1)
+        return (_gelu_in_place(outputs) if gelu else outputs).view(*inputs.shape[:-1], -1)
 
     def _rotate_and_scale(self, values: Tensor, largest: int) -> tuple[Tensor, Tensor]:
         """Rows whose magnitudes reach `largest`, and what to multiply each by to undo that: [rows, 1]."""
         rows = (values.reshape(-1, ROTATED_TOGETHER) @ self.rotation).view(-1, values.shape[-1])
         scales = torch.maximum(rows.amax(1, keepdim=True), -rows.amin(1, keepdim=True)).clamp_min(1e-30) / largest
         return rows.div_(scales), scales
+
+
+def _gelu_in_place(values: Tensor) -> Tensor:
+    """A second tensor of this size would be fresh memory each time, which costs more than the function."""
+    result: Tensor = torch.ops.aten.gelu_(values)
+    return result
 
 
 @cache
