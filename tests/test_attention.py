@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.linalg
 import torch
-from tiny import tiny_model
+from tiny import DEMO_TEXTS, tiny_model
 
 import biasaudit
 from biasaudit.explainers.attention import column_heights
@@ -93,3 +93,15 @@ def test_padding_among_the_values_changes_effective_attention_only(classifier):
     np.testing.assert_allclose(
         scores(classifier, "effective_attention", pad_to=40), padded.effective[0, 1:-1], atol=1e-6
     )
+
+
+def test_the_three_attention_explainers_share_one_pass_and_keep_their_scores():
+    methods, texts = ["attention", "effective_attention", "attention_norm"], DEMO_TEXTS[:6]
+    shared, passes = biasaudit.wrap(*tiny_model()), []
+    biasaudit.explain(shared, texts, "attention")
+    shared.model.register_forward_hook(lambda *_: passes.append(1))
+    for method in methods:
+        alone = biasaudit.explain(biasaudit.wrap(*tiny_model()), texts, method)
+        for first, second in zip(biasaudit.explain(shared, texts, method), alone, strict=True):
+            np.testing.assert_array_equal(first.scores, second.scores)
+    assert not passes

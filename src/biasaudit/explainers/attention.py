@@ -68,16 +68,15 @@ class Attention:
         results: dict[int, Attribution] = {}
         for rows, ids in model.batches([text.ids for text in pieces]):
             columns: list[Tensor] = []
-            model.run_watched(self.padded(ids), partial(self._observe, chosen, ids.shape[1], columns))
+            model.watch_layers(self.padded(ids), chosen, partial(self._observe, ids.shape[1], columns))
             heads = torch.cat(columns, 1)
             scores = to_array(heads.sum(1) if self.score == "vertical" else heads.mean(1))
             results |= {row: Attribution(pieces[row].to_words(s)) for row, s in zip(rows, scores, strict=True)}
         return [results[row] for row in range(len(tasks))]
 
-    def _observe(self, chosen: set[int], size: int, columns: list[Tensor], layer: AttentionLayer) -> None:
-        if layer.index in chosen:
-            maps = self.maps(layer)[..., :size, :size]
-            if self.score == "vertical":
-                columns.append(column_heights(maps, self.alpha) > self.beta)
-            else:
-                columns.append(maps[:, :, 0].clone() if self.score == "first_token" else maps.mean(2))
+    def _observe(self, size: int, columns: list[Tensor], layer: AttentionLayer) -> None:
+        maps = self.maps(layer)[..., :size, :size]
+        if self.score == "vertical":
+            columns.append(column_heights(maps, self.alpha) > self.beta)
+        else:
+            columns.append(maps[:, :, 0].clone() if self.score == "first_token" else maps.mean(2))

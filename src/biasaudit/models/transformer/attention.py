@@ -22,6 +22,10 @@ class AttentionLayer:
     values: Tensor  # [texts, heads, keys, head size]
     projection: Tensor  # [width, heads × head size], the output layer's weight
 
+    @property
+    def nbytes(self) -> int:
+        return self.weights.nbytes + self.values.nbytes
+
 
 @contextmanager
 def unfused_attention(model: PreTrainedModel) -> Iterator[None]:

@@ -29,6 +29,7 @@ from biasaudit.progress import track
 
 # In a sequence of ids, a padding token that attention may not see.
 HIDDEN = -1
+KEPT_ATTENTION_BYTES = 2**26
 # The RMS change in logits, on the sentences below, up to which a model may run in int8.
 INT8_TOLERANCE = 0.1
 _INT8_PROBES = (
@@ -71,6 +72,7 @@ class TransformerClassifier(FrozenModel, Classifier):
         if getattr(self.model.config, "pad_token_id", None) is None:
             # A decoder with no padding id refuses batches. Ours are unpadded, so one that never occurs will do.
             self.model.config.pad_token_id = -1
+        self._last_layers: dict[object, AttentionLayer] = {}
 
     @cached_property
     def follows_embeddings(self) -> bool:
@@ -155,6 +157,23 @@ class TransformerClassifier(FrozenModel, Classifier):
         with self.running(), watch_attention(self.model, observe):
             return to_array(self._forward(ids, bool((ids == HIDDEN).any())))
 
+    def watch_layers(self, ids: Tensor, layers: set[int], observe: Callable[[AttentionLayer], None]) -> None:
+        """Shows `observe` those layers' attention. The last layer's is kept, since three explainers read it in turn."""
+        last, key = self.attention_layers - 1, tuple(map(tuple, ids.tolist()))
+        if layers == {last} and key in self._last_layers:
+            observe(self._last_layers[key])
+            return
+
+        def show(layer: AttentionLayer) -> None:
+            if layer.index in layers:
+                observe(layer)
+            if layers == {last} and layer.index == last:
+                if sum(kept.nbytes for kept in self._last_layers.values()) > KEPT_ATTENTION_BYTES:
+                    self._last_layers.clear()
+                self._last_layers[key] = layer
+
+        self.run_watched(ids, show)
+
     def embed(self, ids: Tensor) -> Tensor:
         """Word embeddings [rows, tokens, width], before positions are added."""
         with self.running():
@@ -209,6 +228,10 @@ class TransformerClassifier(FrozenModel, Classifier):
         return super().visible_words(text, visible)
 
     def fingerprint(self) -> str:
+        return self._weights_hash
+
+    @cached_property
+    def _weights_hash(self) -> str:
         digest = hashlib.sha256()
         for _, tensor in sorted(self.model.state_dict().items()):
             digest.update(tensor.cpu().contiguous().numpy().data)
