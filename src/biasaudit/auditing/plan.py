@@ -77,7 +77,7 @@ def plan_audit(
 
     explainers = {}
     for name, method in zip(settings.names, settings.explainers, strict=True):
-        options = _with_background(settings.options.get(name, {}), corpus, split, seed)
+        options = _with_background(settings.options_of(name), corpus, split, seed)
         explainers[name] = prepare(classifier, method, options) if check else build(method, options)
     return Plan(classifier, settings, seed, main, datasets, explainers, skipped, tuning, baseline)
 

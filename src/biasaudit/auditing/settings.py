@@ -30,6 +30,8 @@ class SampleSizes(NamedTuple):
 
 # Explanations take most of an audit's time, and its verdict does not rest on them.
 SAMPLE_SIZES = {"full": SampleSizes(50, 20, 20), "epoch": SampleSizes(10, 5, 5)}
+# An epoch's figures are means over texts, so each text's scores may be rougher.
+_EPOCH_OPTIONS: dict[str, dict[str, Any]] = {"kernel_shap": {"tolerance": 0.05}, "hta": {"probes": 8}}
 
 
 @dataclass
@@ -128,6 +130,11 @@ class AuditSettings:
         """The kind of error whose rate chooses the threshold, and that rate."""
         targets = [("fp", self.target_fpr), ("fn", self.target_fnr)]
         return next(((error, rate) for error, rate in targets if rate is not None), None)
+
+    def options_of(self, explainer: str) -> dict[str, Any]:
+        """The options that were set for an explainer, and for the others those of the effort."""
+        by_name = self.effort == "epoch" and explainer in (self.explainers or ())
+        return {**(_EPOCH_OPTIONS.get(explainer, {}) if by_name else {}), **self.options.get(explainer, {})}
 
     def for_epochs(self, corpus: Corpus) -> "AuditSettings":
         """The settings for an audit during training, which is short and stays off the test split unless told."""
