@@ -10,6 +10,7 @@ from lightning.pytorch.utilities.seed import isolate_rng
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.auditing.plan import plan_audit
+from biasaudit.auditing.predictions import KnownLogits
 from biasaudit.auditing.run import run_plan
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.callbacks.logs import log_audit
@@ -44,6 +45,7 @@ class AuditCallback(Callback):
         self.model, self.tokenizer, self.data, self.folder = model, tokenizer, data, Path(folder)
         self.settings, self.seed = (settings or AuditSettings()).for_epochs(data), seed
         self.every_n_epochs, self.log_text = every_n_epochs, log_text
+        self.known_logits: dict[str, KnownLogits] = {}  # by the hash of the weights, for a closing audit
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if epoch_audit(self.folder, trainer.current_epoch).exists() and trainer.ckpt_path is None:
@@ -58,7 +60,8 @@ class AuditCallback(Callback):
             return
         with isolate_rng(), sharing(trainer.world_size > 1):
             classifier = TransformerClassifier(self.model, self.tokenizer)
-            result = run_plan(plan_audit(classifier, self.data, self.settings, self.seed, check=False))
+            plan = plan_audit(classifier, self.data, self.settings, self.seed, check=False)
+            result = run_plan(plan, self.known_logits.setdefault(classifier.fingerprint(), {}))
         logged = {k: float(v) for k, v in trainer.callback_metrics.items() if k.startswith(("train/", "validation/"))}
         logged = {key: value for key, value in logged.items() if math.isfinite(value)}
         result.provenance |= {"epoch": epoch, "step": trainer.global_step, "logged": logged}

@@ -16,6 +16,7 @@ from biasaudit.auditing.settings import AuditSettings
 from biasaudit.callbacks import AuditCallback
 from biasaudit.data.datasets.demo import PLANTED_WORD
 from biasaudit.models.head import Head
+from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.training.batches import LengthGroupedBatches
 from biasaudit.training.mitigations.identity import LogitPairing
 from biasaudit.training.module import FineTuner
@@ -69,6 +70,25 @@ def test_auditing_a_checkpoint_reproduces_its_epoch(demo_run, tmp_path, name):
         assert again[part] == logged[part]
     for key in ("model_hash", "data_hash"):
         assert again["provenance"][key] == logged["provenance"][key]
+
+
+def test_the_closing_audit_takes_the_probes_scores_from_the_best_epoch_and_no_other(encoder, tmp_path, monkeypatch):
+    sizes, logits = [], TransformerClassifier.logits
+
+    def counting(self, texts, **options):
+        sizes.append(len(texts))
+        return logits(self, texts, **options)
+
+    monkeypatch.setattr(TransformerClassifier, "logits", counting)
+    # The best epoch is the first.
+    worst = ["monitor=validation/loss", "monitor_mode=max", "trainer.max_epochs=2", "wandb.mode=disabled"]
+    run = run_train(encoder, tmp_path, *worst, "audit.explainers=[]", "audit.patterns=false", "audit.trigger_words=0")
+    first, second, closing = (
+        {key: value for key, value in read_json(run / name)["metrics"].items() if key.startswith("probes/")}
+        for name in ("audits/epoch_0.json", "audits/epoch_1.json", "audit.json")
+    )
+    assert closing == first != second
+    assert sizes.count(closing["probes/data/rows"]) == 2
 
 
 def test_an_epoch_explains_fewer_texts_than_the_closing_audit_and_has_all_its_keys(demo_run):

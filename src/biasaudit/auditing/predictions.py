@@ -12,6 +12,9 @@ from biasaudit.errors import InputError
 from biasaudit.models.classifier import Classifier
 from biasaudit.progress import activity
 
+# One model's logits for whole datasets, by their texts.
+KnownLogits = dict[tuple[str, ...], Floats]
+
 
 @dataclass(frozen=True)
 class Predictions:
@@ -31,10 +34,13 @@ class Predictions:
         return self.dataset.toxic
 
 
-def score(classifier: Classifier, dataset: Dataset) -> Predictions:
-    """Runs the model on every text of the dataset."""
-    with activity(f"scoring {dataset.corpus.name}"):
-        return Predictions(dataset, classifier.logits([example.text.string for example in dataset.examples]))
+def score(classifier: Classifier, dataset: Dataset, known: KnownLogits | None = None) -> Predictions:
+    """Runs the model on every text of the dataset, unless `known` has its logits. They are added to that."""
+    strings, known = tuple(example.text.string for example in dataset.examples), {} if known is None else known
+    if strings not in known:
+        with activity(f"scoring {dataset.corpus.name}"):
+            known[strings] = classifier.logits(strings)
+    return Predictions(dataset, known[strings])
 
 
 def score_edits(classifier: Classifier, dataset: Dataset, strings: Sequence[str], purpose: str) -> Floats:

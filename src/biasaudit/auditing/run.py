@@ -21,7 +21,7 @@ from biasaudit.auditing.measurement import Section, joined
 from biasaudit.auditing.notes import audit_notes
 from biasaudit.auditing.operating_point import CHOSEN_THRESHOLD, choose_operating_point
 from biasaudit.auditing.plan import Plan, plan_audit
-from biasaudit.auditing.predictions import Predictions, score
+from biasaudit.auditing.predictions import KnownLogits, Predictions, score
 from biasaudit.auditing.provenance import describe_dataset, describe_origins, prediction_table
 from biasaudit.auditing.result import AuditResult, Words
 from biasaudit.auditing.sampling import Sampling
@@ -46,8 +46,11 @@ def audit(
     return run_plan(plan_audit(classifier, data if isinstance(data, Corpus) else load_data(data), settings, seed))
 
 
-def run_plan(plan: Plan) -> AuditResult:
-    """Scores each dataset once, runs the analyses on the scores, and draws the conclusions."""
+def run_plan(plan: Plan, known: KnownLogits | None = None) -> AuditResult:
+    """Scores each dataset once, runs the analyses on the scores, and draws the conclusions.
+
+    Audits of the same weights may share `known`, and so score the probes only once.
+    """
     classifier, settings, labelled = plan.classifier, plan.settings, plan.split.labelled
     started, point = time.perf_counter(), choose_operating_point(classifier, settings, plan.tuning)
     rule, sampling = DecisionRule(point.threshold), Sampling(plan.seed, settings.resamples)
@@ -56,7 +59,7 @@ def run_plan(plan: Plan) -> AuditResult:
 
     def analyse(predictions: Predictions) -> DatasetAudit:
         controls = predictions.dataset.controls()
-        scored = score(classifier, controls) if controls else None
+        scored = score(classifier, controls, known) if controls else None
         return audit_dataset(predictions, rule, sampling, settings.min_group_size, settings.held_out_terms, scored)
 
     with clock.timing("whole_split"):
@@ -72,7 +75,7 @@ def run_plan(plan: Plan) -> AuditResult:
         sides = audits[0].sides if settings.trigger_words else {}
         triggers = {error: trigger_words(classifier, sides[error], sampling, settings.trigger_words) for error in sides}
     with clock.timing("suites"):
-        audits += [analyse(score(classifier, dataset)) for dataset in plan.further]
+        audits += [analyse(score(classifier, dataset, known)) for dataset in plan.further]
     with clock.timing("samples"):
         samples = explain_samples(runner, predictions, rule, sampling)
     with clock.timing("quality"):

@@ -13,6 +13,7 @@ from lightning.pytorch.callbacks import LearningRateMonitor, Timer, TQDMProgress
 from lightning.pytorch.loggers.logger import DummyLogger
 
 from biasaudit.auditing.plan import plan_audit
+from biasaudit.auditing.predictions import KnownLogits
 from biasaudit.auditing.result import AuditResult
 from biasaudit.auditing.run import run_plan
 from biasaudit.callbacks import AuditCallback
@@ -50,6 +51,7 @@ class Training:
     def __init__(self, settings: TrainSettings, corpus: Corpus, start: Start, ranks: int) -> None:
         corpus = replace(corpus, trained_on=corpus.splits["train"])
         self.settings, self.corpus, self.start = settings, corpus, start
+        self.known_logits: dict[str, KnownLogits] = {}
         self.log_text = corpus.name == "demo" if settings.wandb.log_text is None else settings.wandb.log_text
         mitigations = build_mitigations(settings.mitigation)
         seed_everything(settings.seed, verbose=False)
@@ -176,6 +178,7 @@ class Training:
                 log_text=self.log_text,
             )
             callbacks.append(audit)
+            self.known_logits = audit.known_logits
         return callbacks
 
     def _fit(self, trainer: Trainer, keeper: BestAndLast) -> None:
@@ -210,7 +213,7 @@ class Training:
         with sharing(trainer.world_size > 1):
             classifier = TransformerClassifier(self.module.model, self.tokenizer, str(start.folder.best))
             plan = plan_audit(classifier, self.corpus, self.closing_settings, self.settings.seed, check=False)
-            result = run_plan(plan)
+            result = run_plan(plan, self.known_logits.get(classifier.fingerprint()))
         result.provenance["command"] = self.settings.command
         add_training_provenance(result.provenance, self.record, best["epoch"])
         if trainer.is_global_zero:
