@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import torch
 from captum.attr import IntegratedGradients as CaptumIntegratedGradients
+from torch import Tensor
 
 from biasaudit.errors import require_range
 from biasaudit.explainers.base import Attribution, Task
-from biasaudit.explainers.embeddings import embedding_batches
+from biasaudit.explainers.embeddings import EmbeddingBatch, embedding_batches
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.precision import Precision, allow
 from biasaudit.models.transformer.classifier import TransformerClassifier, require_gradients
@@ -56,11 +58,9 @@ class IntegratedGradients:
         for batch in embedding_batches(model, tasks, pieces, dtype):
             with model.running(gradients=True, dtype=None):
                 inputs, baseline = batch.embed(), batch.embed_references(pieces, masks)
-                attributions = CaptumIntegratedGradients(batch.summed_log_odds).attribute(
-                    inputs,
-                    baseline,
-                    n_steps=steps,
-                    internal_batch_size=max(1, model.batch_tokens // 2 // inputs.shape[1]),
+                shares = inputs.new_ones(1, inputs.shape[1], 1)
+                attributions = CaptumIntegratedGradients(partial(_along_path, batch, baseline, inputs)).attribute(
+                    shares, n_steps=steps, internal_batch_size=max(1, model.batch_tokens // 2 // inputs.shape[1])
                 )
                 values, bases = batch.log_odds(torch.cat([inputs, baseline])).tolist()
             for row, scores, value, base in zip(
@@ -73,3 +73,12 @@ class IntegratedGradients:
                     pieces[row].to_words(scores), {**details, "convergence_error": error, "converged": converged}
                 )
         return results
+
+
+def _along_path(batch: EmbeddingBatch, baseline: Tensor, inputs: Tensor, shares: Tensor) -> Tensor:
+    """The log-odds with each token so far along the straight path, at a pace that is slowest in the middle.
+
+    The pace leaves the integral as it is. A model changes its mind in the middle, where Captum's steps are widest.
+    """
+    centred = 2 * shares - 1
+    return batch.summed_log_odds(torch.lerp(baseline, inputs, (centred + centred**3 + 2) / 4))
