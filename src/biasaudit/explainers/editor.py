@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import count
+from typing import Any
 
 import numpy as np
 import torch
@@ -82,7 +84,11 @@ class Editor(FrozenModel):
         """For each prompt and sample, the tokens of each blank. Rows leave the batch as they finish."""
         ids = pad_sequence([self.tensor([prompt])[0] for prompt in prompts], batch_first=True, padding_value=-1)
         states = self.model.get_encoder()(input_ids=ids.clamp_min(0), attention_mask=ids >= 0).last_hidden_state
-        states, present = states.repeat_interleave(samples, 0), (ids >= 0).repeat_interleave(samples, 0)
+        # A prompt's samples have their first step in common, and with it the keys and values of its tokens.
+        opening = self.tensor([[self.model.config.decoder_start_token_id, int(self._sentinels[0])]] * len(prompts))
+        logits, cache = self._step(states, ids >= 0, opening, None)
+        cache.batch_repeat_interleave(samples)
+        states, present, logits = (own.repeat_interleave(samples, 0) for own in (states, ids >= 0, logits))
         room, uniforms = [], []
         for blanked, rng in requests:
             pieces = [PIECES_PER_WORD * (end - start) + SPARE_PIECES for start, end in blanked.blanks]
@@ -90,16 +96,11 @@ class Editor(FrozenModel):
             uniforms += rng.random((samples, sum(pieces) + len(pieces))).tolist()
 
         answers: list[list[list[int]]] = [[[]] for _ in room]
-        live, cache, step = list(range(len(room))), None, 0
-        tokens = self.tensor([[self.model.config.decoder_start_token_id, int(self._sentinels[0])]] * len(live))
-        while live:
-            output = self.model(
-                encoder_outputs=(states,), attention_mask=present, decoder_input_ids=tokens, cache=cache, use_cache=True
-            )
-            cache = output.cache
+        live = list(range(len(room)))
+        for step in count():
             closing = self._sentinels[[len(answers[row]) for row in live]]
             full = [len(answers[row][-1]) >= room[row][len(answers[row]) - 1] for row in live]
-            drawn = self._draw(output.logits[:, -1], closing, [uniforms[row][step] for row in live])
+            drawn = self._draw(logits, closing, [uniforms[row][step] for row in live])
             tokens = torch.where(torch.tensor(full, device=self.device), closing, drawn)
             for row, token, closes in zip(live, tokens.tolist(), (tokens == closing).tolist(), strict=True):
                 if closes:
@@ -107,12 +108,22 @@ class Editor(FrozenModel):
                 else:
                     answers[row][-1].append(token)
             going = [place for place, row in enumerate(live) if len(answers[row]) <= len(room[row])]
-            if going and len(going) < len(live):
+            if not going:
+                break
+            if len(going) < len(live):
                 kept = self.tensor([going])[0]
                 cache.batch_select_indices(kept)
                 states, present, tokens = states[kept], present[kept], tokens[kept]
-            live, tokens, step = [live[place] for place in going], tokens[:, None], step + 1
+            live = [live[place] for place in going]
+            logits, cache = self._step(states, present, tokens[:, None], cache)
         return [answer[:-1] for answer in answers]
+
+    def _step(self, states: Tensor, present: Tensor, tokens: Tensor, cache: Any) -> tuple[Tensor, Any]:
+        """The logits [rows, vocabulary] of the token after `tokens`, and the decoder's cache."""
+        output = self.model(
+            encoder_outputs=(states,), attention_mask=present, decoder_input_ids=tokens, cache=cache, use_cache=True
+        )
+        return output.logits[:, -1], output.cache
 
     def _draw(self, logits: Tensor, closing: Tensor, uniforms: list[float]) -> Tensor:
         """An ordinary token, or the sentinel that closes the row's blank, which stands for any way of ending it."""
