@@ -3,7 +3,7 @@
 import argparse
 
 import numpy as np
-from common import comprehensiveness, print_table, rms
+from common import comprehensiveness, print_table, rms, with_interval
 
 import biasaudit
 from biasaudit.data.text import Text
@@ -31,7 +31,7 @@ def main():
             [
                 f"`{name}`",
                 f"{result.timings[name] / explained:.2f}",
-                "{:.2f} ({:.2f} to {:.2f})".format(*comprehensiveness(classifier, texts, scores(name))),
+                with_interval(comprehensiveness(classifier, texts, scores(name)), ".2f"),
             ]
             for name in result.settings["explainers"]
         ],

@@ -92,9 +92,10 @@ def captum_integrated_gradients(stock, text, steps):
     return pieces.to_words(scores[0].sum(-1).cpu().numpy())
 
 
-def shap_default(stock, text):
+def shap_default(toxicity, text, batch_size):
+    """shap's text explainer, which is its Partition explainer with 500 evaluations."""
     masker = shap.maskers.Text(r"\s+", mask_token=" ", collapse_mask_token=True)
-    return shap.Explainer(stock.toxicity, masker)([text.string], silent=True, batch_size=stock.batch_size).values[0]
+    return shap.Explainer(toxicity, masker)([text.string], silent=True, batch_size=batch_size).values[0]
 
 
 def one_by_one(stock, text, masks):
@@ -124,14 +125,16 @@ def pipeline(stock, strings):
     return np.array([sum(o["score"] for o in own if o["label"] in classifier.positive_labels) for own in outputs])
 
 
-def trainer(model, tokenizer, examples, labels, bfloat16):
+def trainer(model, tokenizer, corpus, seed=0, bfloat16=False):
     """One epoch with Trainer's defaults."""
+    examples, labels = corpus.splits["train"], corpus.labels
     rows = [{**tokenizer(e.text.string, truncation=True), "label": labels.index(e.label)} for e in examples]
     with tempfile.TemporaryDirectory() as folder:
         arguments = transformers.TrainingArguments(
             folder,
             per_device_train_batch_size=32,
             num_train_epochs=1,
+            seed=seed,
             bf16=bfloat16,
             use_cpu=not torch.cuda.is_available(),
             save_strategy="no",
