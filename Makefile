@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint pytest install parser
 
 demo: install
-	$(BIN)/python train.py
+	$(BIN)/python train.py experiment=demo
 
 test: lint pytest
 
