@@ -12,8 +12,8 @@ from biasaudit.errors import InputError, require_choice, require_range
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.defaults import ALPHA, BETA
 from biasaudit.models.classifier import Classifier
+from biasaudit.models.transformer.abilities import require_attention
 from biasaudit.models.transformer.attention import AttentionLayer
-from biasaudit.models.transformer.classifier import require_attention
 from biasaudit.models.transformer.frozen import to_array
 
 

@@ -15,8 +15,9 @@ from biasaudit.explainers.base import Attribution, Task, check_background
 from biasaudit.explainers.deep_lift import deep_lift
 from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
+from biasaudit.models.transformer.abilities import require_gradients
 from biasaudit.models.transformer.attention import unfused_attention
-from biasaudit.models.transformer.classifier import TransformerClassifier, require_gradients
+from biasaudit.models.transformer.classifier import TransformerClassifier
 
 TOLERANCE = 1e-3
 # Float32 cannot add terms more exactly than about this share of their size.

@@ -9,8 +9,9 @@ from torch.nn import functional
 from biasaudit.errors import require_range
 from biasaudit.explainers.attention import Attention
 from biasaudit.models.classifier import Classifier
+from biasaudit.models.transformer.abilities import require_attention
 from biasaudit.models.transformer.attention import AttentionLayer
-from biasaudit.models.transformer.classifier import HIDDEN, TransformerClassifier, require_attention
+from biasaudit.models.transformer.classifier import HIDDEN, TransformerClassifier
 
 
 def effective_attention(weights: Tensor, values: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from biasaudit.arrays import Floats
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.embeddings import embedding_batches
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.transformer.classifier import require_gradients
+from biasaudit.models.transformer.abilities import require_gradients
 
 
 class GradientXInput:

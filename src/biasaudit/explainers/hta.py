@@ -13,7 +13,8 @@ from biasaudit.errors import require_range
 from biasaudit.explainers.base import Attribution, Task
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.precision import Precision, allow
-from biasaudit.models.transformer.classifier import TransformerClassifier, require_attention, require_gradients
+from biasaudit.models.transformer.abilities import require_attention, require_gradients
+from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.models.transformer.frozen import to_array
 from biasaudit.models.transformer.packed import Inputs
 

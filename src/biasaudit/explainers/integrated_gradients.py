@@ -14,7 +14,8 @@ from biasaudit.explainers.base import Attribution, Task
 from biasaudit.explainers.embeddings import EmbeddingBatch, embedding_batches
 from biasaudit.models.classifier import Classifier
 from biasaudit.models.precision import Precision, allow
-from biasaudit.models.transformer.classifier import TransformerClassifier, require_gradients
+from biasaudit.models.transformer.abilities import require_gradients
+from biasaudit.models.transformer.classifier import TransformerClassifier
 
 MAX_STEPS = 4096
 

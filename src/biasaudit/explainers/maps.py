@@ -8,8 +8,8 @@ from biasaudit.data.text import Text
 from biasaudit.errors import require_range
 from biasaudit.explainers.effective_attention import check_padding, effective_attention, pad
 from biasaudit.models.classifier import Classifier
+from biasaudit.models.transformer.abilities import require_attention
 from biasaudit.models.transformer.attention import AttentionLayer
-from biasaudit.models.transformer.classifier import require_attention
 from biasaudit.models.transformer.frozen import to_array
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from biasaudit.data.corpus import Corpus
 from biasaudit.errors import InputError
 from biasaudit.explainers.editor import DEFAULT_EDITOR, check_sentinels
 from biasaudit.models.classifier import Classifier
-from biasaudit.models.transformer.classifier import require_transformer
+from biasaudit.models.transformer.abilities import require_transformer
 from biasaudit.models.transformer.pretrained import load_trained
 from biasaudit.runs.folder import save_model
 from biasaudit.training.editor import EditorTuner, make_editor_examples

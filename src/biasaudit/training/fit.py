@@ -23,8 +23,9 @@ from biasaudit.data.corpus import UNSPLIT, Corpus, fingerprint, label_counts
 from biasaudit.errors import InputError
 from biasaudit.files import as_plain_values
 from biasaudit.models.training_rows import CONFIG_KEY, TrainingRows, contents_by_split
+from biasaudit.models.transformer.abilities import require_attention
 from biasaudit.models.transformer.checkpoint import KEY, describe, read_checkpoint
-from biasaudit.models.transformer.classifier import TransformerClassifier, require_attention
+from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.runs.folder import TRAINING_RESULTS, RunFolder, save_model
 from biasaudit.runs.history import read_history

@@ -13,9 +13,9 @@ from transformers import PreTrainedModel
 
 from biasaudit.models.transformer.attention import AttentionLayer, watch_attention
 from biasaudit.models.transformer.checkpoint import KEY
-from biasaudit.models.transformer.classifier import head_of
 from biasaudit.models.transformer.forward import run_model
 from biasaudit.models.transformer.hardware import any_length_attention
+from biasaudit.models.transformer.outputs import head_of
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.mitigations.base import Mitigation, Step
 from biasaudit.training.optimisation import PretrainedModule

@@ -10,7 +10,7 @@ from biasaudit.data.labels import is_telling, label_key
 from biasaudit.errors import InputError, listed, require_range
 from biasaudit.models.head import Head
 from biasaudit.models.training_rows import CONFIG_KEY
-from biasaudit.models.transformer.classifier import head_of
+from biasaudit.models.transformer.outputs import head_of
 from biasaudit.models.transformer.pretrained import load_config, load_weights
 from biasaudit.models.transformer.tokens import padding_id, position_limit
 

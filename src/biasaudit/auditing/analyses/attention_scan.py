@@ -16,8 +16,9 @@ from biasaudit.explainers.effective_attention import effective_attention
 from biasaudit.metrics.attention_maps import map_types, row_entropy
 from biasaudit.metrics.patterns import MAP_TYPES
 from biasaudit.models.classifier import POOL_SIZE, Classifier
+from biasaudit.models.transformer.abilities import require_attention
 from biasaudit.models.transformer.attention import AttentionLayer
-from biasaudit.models.transformer.classifier import TransformerClassifier, require_attention
+from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.models.transformer.frozen import to_array
 from biasaudit.sharing import share_among_ranks
 

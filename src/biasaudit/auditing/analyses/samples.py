@@ -154,7 +154,7 @@ def _votes(example: Example, text: Text, seen: slice) -> Explanation:
 def _add_attention_maps(samples: list[Sample], runner: ExplainerRunner) -> None:
     """For the first few samples of each kind that are short enough to draw."""
     from biasaudit.explainers.maps import attention_maps
-    from biasaudit.models.transformer.classifier import require_attention
+    from biasaudit.models.transformer.abilities import require_attention
 
     model, settings = require_attention(runner.classifier, "An attention map"), runner.settings
     drawn = Counter[str]()

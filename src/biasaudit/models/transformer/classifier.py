@@ -4,19 +4,16 @@ import copy
 import hashlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Bools, Floats
-from biasaudit.data.labels import infer_positive_labels, is_harm, is_harmless, plain_name
 from biasaudit.data.text import Span, Text
-from biasaudit.errors import InputError, listed, require_choice
+from biasaudit.errors import InputError
 from biasaudit.models.classifier import Classifier, split_like
-from biasaudit.models.head import Head
 from biasaudit.models.precision import Precision
 from biasaudit.models.training_rows import CONFIG_KEY, TrainingRows
 from biasaudit.models.transformer.attention import AttentionLayer, count_attention_layers, watch_attention
@@ -24,6 +21,7 @@ from biasaudit.models.transformer.blocks import Block, blocks_keeping, blocks_of
 from biasaudit.models.transformer.forward import run_model, word_embeddings
 from biasaudit.models.transformer.frozen import FrozenModel, has_finite_weights, to_array
 from biasaudit.models.transformer.linears import MIN_INT8_WIDTH, has_int8
+from biasaudit.models.transformer.outputs import head_of
 from biasaudit.models.transformer.packed import Inputs, PackedEncoder, can_pack
 from biasaudit.progress import track
 
@@ -254,57 +252,3 @@ class TransformerClassifier(FrozenModel, Classifier):
 
     def _logits(self, texts: list[str], precision: Precision) -> Floats:
         return self.run_ids(self.piece_tokenizer.ids(texts), precision=precision)
-
-
-def head_of(config: PretrainedConfig, multi_label: bool | None = None) -> Head:
-    """What the outputs mean. `multi_label` overrules the config's problem type."""
-    require_choice("model.multi_label", multi_label, [True, False, None])
-    names: dict[Any, str] = config.id2label or {}
-    labels = tuple(str(names[output]) for output in range(len(names)))
-    if config.problem_type == "regression":
-        raise InputError("This is a regression model: its output is no probability. Audit a classifier.")
-    only_harms = sum(map(is_harm, labels)) > 1 and not any(map(is_harmless, labels))
-    if multi_label is None and config.problem_type is None and only_harms:
-        raise InputError(
-            f"None of the model's labels is harmless ({listed(labels, 6)}), and its config has no problem_type.\n"
-            "If each label is scored by itself, set model.multi_label=true, or in Python multi_label=True. "
-            "If the scores should sum to 1, set it to false."
-        )
-    if multi_label is None:
-        multi_label = config.problem_type == "multi_label_classification"
-    multi_label = multi_label or len(labels) == 1
-    if hasattr(config, "positive_labels"):
-        return Head(labels, (), multi_label).with_positive(config.positive_labels)
-    if multi_label:
-        return Head(labels, tuple(label for label in labels if plain_name(label) in {"toxic", "toxicity"})[:1], True)
-    positive = infer_positive_labels(labels)
-    return Head(labels, positive if len(positive) < len(labels) else ())
-
-
-def require_transformer(classifier: Classifier, purpose: str) -> TransformerClassifier:
-    """Returns the classifier if it is a Hugging Face model, and otherwise refuses `purpose`."""
-    if not isinstance(classifier, TransformerClassifier):
-        raise InputError(f"{purpose} needs a Hugging Face model, and {classifier.name} is not one. Use kernel_shap.")
-    return classifier
-
-
-def require_gradients(classifier: Classifier, purpose: str) -> TransformerClassifier:
-    """Returns the classifier if gradients reach its word embeddings, and otherwise refuses `purpose`."""
-    transformer = require_transformer(classifier, purpose)
-    if not transformer.follows_embeddings:
-        raise InputError(
-            f"{purpose} needs gradients by word, and {type(transformer.model).__name__} reads its words in a way that "
-            "gives none. Use kernel_shap."
-        )
-    return transformer
-
-
-def require_attention(classifier: Classifier, purpose: str) -> TransformerClassifier:
-    """Returns the classifier if its attention maps can be read, and otherwise refuses `purpose`."""
-    transformer = require_transformer(classifier, purpose)
-    if not transformer.has_attention:
-        raise InputError(
-            f"{purpose} needs an encoder's full attention maps, which {type(transformer.model).__name__} does not "
-            "form. Leave it out, as in audit.explainers=[occlusion,kernel_shap]."
-        )
-    return transformer
