@@ -55,7 +55,7 @@ def test_int8_is_close_to_float32_and_owes_nothing_to_the_batch(wide, kind):
 
 
 @needs_int8
-@pytest.mark.parametrize(("method", "options"), [("kernel_shap", {"samples": 128}), ("lime", {}), ("hta", {})])
+@pytest.mark.parametrize(("method", "options"), [("kernel_shap", {"samples": 128}), ("lime", {})])
 def test_int8_moves_a_sampled_method_far_less_than_another_seed(wide, method, options):
     classifier = wide()
     rounded, exact, reseeded = (
@@ -71,10 +71,10 @@ def test_int8_moves_a_sampled_method_far_less_than_another_seed(wide, method, op
         ("occlusion", LONG, {"rough": True}),
         ("kernel_shap", "women are so kind", {}),
         ("kernel_shap", LONG, {"samples": 600}),
-        ("hta", "women", {"exact": True}),
+        ("hta", LONG, {}),
     ],
 )
-def test_work_with_little_or_no_sampling_error_never_runs_in_int8(wide, method, text, options):
+def test_work_whose_own_error_is_small_never_runs_in_int8(wide, method, text, options):
     classifier = wide()
     default, exact = (
         biasaudit.explain(classifier, [text], method, reduced_precision=reduced, **options)[0].scores

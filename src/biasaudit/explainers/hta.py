@@ -18,9 +18,6 @@ from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.models.transformer.frozen import to_array
 from biasaudit.models.transformer.packed import Inputs
 
-# With more, the estimate's own error is no longer large beside that from int8.
-MAX_INT8_PROBES = 64
-
 
 @dataclass(frozen=True)
 class HiddenTokenAttribution:
@@ -44,8 +41,9 @@ class HiddenTokenAttribution:
     def __call__(self, classifier: Classifier, tasks: Sequence[Task]) -> list[Attribution]:
         model = require_attention(classifier, "hta")
         pieces = model.piece_tokenizer.pieces([task.text for task in tasks])
-        lowest = Precision.INT8 if self.probes <= MAX_INT8_PROBES else Precision.BFLOAT16
-        dtype = model.product_type(allow(lowest, not self.exact and all(task.reduced_precision for task in tasks)))
+        # Not int8, which moves these scores by more than half of the estimate's own error.
+        reduced = not self.exact and all(task.reduced_precision for task in tasks)
+        dtype = model.product_type(allow(Precision.BFLOAT16, reduced))
         squares: dict[int, Floats] = {}
         for rows, batch in model.mixed_batches([text.ids for text in pieces], share=0.5):
             vectors = [self._vectors(model, tasks[row]) for row in rows]
