@@ -159,7 +159,8 @@ class TransformerClassifier(FrozenModel, Classifier):
         """Shows `observe` those layers' attention. The last layer's is kept, since three explainers read it in turn."""
         last, key = self.attention_layers - 1, tuple(map(tuple, ids.tolist()))
         if layers == {last} and key in self._last_layers:
-            observe(self._last_layers[key])
+            with self.running():
+                observe(self._last_layers[key])
             return
 
         def show(layer: AttentionLayer) -> None:
