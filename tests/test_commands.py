@@ -59,7 +59,7 @@ def test_a_multirun_keeps_its_jobs_apart_and_audit_py_reads_one(encoder, tmp_pat
 def test_every_shipped_config_composes(path):
     config = configure("train", f"{path.parent.name}={path.stem}")
     assert (config == configure("train") | {"output_dir": config["output_dir"]}) == (
-        path.stem in {"demo", "default", "none"}
+        f"{path.parent.name}={path.stem}" in {"data=demo", "audit=default", "mitigation=none"}
     )
 
 

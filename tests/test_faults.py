@@ -50,7 +50,7 @@ def test_a_multirun_on_two_ranks_audits_seven_rows_as_one_rank_does(encoder, tmp
     assert row["validation/accuracy"] == pytest.approx(alone["metrics"]["classification/accuracy"])
 
     two = ["checkpoint=study/1", "trainer.devices=2", "device=cpu", "output_dir=two", "audit.resamples=100"]
-    finished = run_script("audit.py", *two, *audit, 'audit.limits=["data/rows>7"]', cwd=tmp_path)
+    finished = run_script("audit.py", *two, *audit, 'audit.limits=["data/rows>7"]', "audit.effort=epoch", cwd=tmp_path)
     assert finished.returncode == 3, finished.stderr
     assert_same_audit(read_json(tmp_path / "two/audit.json"), alone)
 
