@@ -39,7 +39,7 @@ class Linears:
 
     def intercepting(self, dtype: torch.dtype) -> AbstractContextManager[Any]:
         """Within it, a stock model's products are in `dtype`."""
-        if dtype == torch.int8 or self._prefers_one_dnn(dtype):
+        if self._kernel_class(dtype) is not PlainKernel:
             return _Intercepted(self, dtype)
         return nullcontext() if dtype == torch.float32 else torch.autocast(self.device.type, dtype)
 
@@ -47,10 +47,14 @@ class Linears:
         if dtype == torch.int8 and any(size < MIN_INT8_WIDTH or size % ROTATED_TOGETHER for size in weight.shape):
             dtype = torch.float32
         if (weight, dtype, transposed) not in self._kernels:
-            floats = OneDnnKernel if dtype != torch.int8 and self._prefers_one_dnn(dtype) else PlainKernel
-            make = Int8Kernel if dtype == torch.int8 else floats
+            make = self._kernel_class(dtype)
             self._kernels[weight, dtype, transposed] = make(weight.T if transposed else weight, dtype)
         return self._kernels[weight, dtype, transposed]
+
+    def _kernel_class(self, dtype: torch.dtype) -> Callable[[Tensor, torch.dtype], Kernel]:
+        if dtype == torch.int8:
+            return Int8Kernel
+        return OneDnnKernel if self._prefers_one_dnn(dtype) else PlainKernel
 
     def _prefers_one_dnn(self, dtype: torch.dtype) -> bool:
         # With AVX2 alone, oneDNN's products are a tenth slower than MKL's, and its GELU ten times slower than torch's.
