@@ -75,7 +75,7 @@ def _prepared(corpus: Corpus, settings: DataSettings, hold_out: bool = False) ->
 
 
 def _oddities(corpus: Corpus) -> Iterator[str]:
-    if empty := sum(not example.text.spans for example in corpus.examples(UNSPLIT)):
+    if empty := sum(example.text.is_blank for example in corpus.examples(UNSPLIT)):
         yield f"Rows with an empty text, all kept: {empty:,}."
     trained = {content_of(example.text.string) for example in corpus.splits.get("train", ())}
     for split in ("validation", "test"):

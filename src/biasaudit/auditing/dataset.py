@@ -74,10 +74,10 @@ class Dataset:
             if example.template:
                 clusters[row] = short_hash("template", example.template)
             elif mentions:
-                string, spans = example.text.string, example.text.spans
+                words = example.text.words
                 for mention in reversed(mentions):
-                    string = f"{string[: spans[mention.start][0]]}IDENTITY{string[spans[mention.end - 1][1] :]}"
-                clusters[row] = content_hash(string)
+                    words[mention.start : mention.end] = ["IDENTITY"]
+                clusters[row] = content_hash(" ".join(words))
         return clusters
 
     @cached_property

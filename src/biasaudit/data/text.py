@@ -4,8 +4,8 @@ import hashlib
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from functools import lru_cache
+from itertools import chain, pairwise
 from typing import Self
 
 import regex
@@ -17,31 +17,64 @@ Span = tuple[int, int]
 MAX_CHARACTERS = 100_000
 
 _LETTER = r"(?:(?![\p{Han}\p{Hiragana}])[\p{L}\p{N}_][\p{M}\u200c\u200d]*)"
+# The words in a chunk, which is a run of characters with no space in it.
 _WORD = regex.compile(
     rf"""
-      (?:https?://|www\.)[^\s<>"]*[^\s<>".,;:!?)\]']   # an address, less the punctuation after it
+      (?:https?://|www\.)[^<>"]*[^<>".,;:!?)\]']       # an address, less the punctuation after it
     | <\w+> | \[[A-Z]+\]                               # a placeholder: <user>, [URL]
     | [@\#]?{_LETTER}+(?:['’*]+{_LETTER}+)*            # a word, mention, hashtag, contraction or st*rred word
     | (\p{{P}})\1+                                     # !!!
-    | (?!\s)\X                                         # any other character, a joined emoji included
+    | \X                                               # any other character, a joined emoji included
     """,
     regex.VERBOSE,
 )
+# Most chunks are common words, so remembering this many saves nearly all the splitting.
+CHUNKS_REMEMBERED = 2**17
+
+_ADDRESSES = regex.compile(r"(?:https?://|www\.)\S+|@\w+|<(?:user|url)>|\[(?:user|url)\]")
+_RETWEET = regex.compile(r"\s*rt\b")
+_NOT_CONTENT = regex.compile(r"[\p{P}\p{Cf}\s]")
 
 
-_NOT_CONTENT = regex.compile(r"^\s*rt\b|(?:https?://|www\.)\S+|@\w+|<(?:user|url)>|\[(?:user|url)\]|[\p{P}\p{Cf}\s]")
+class _ContentCharacters(dict[int, int | None]):
+    """A table for str.translate, which deletes characters several times as fast as a pattern does."""
+
+    def __missing__(self, code: int) -> int | None:
+        return self.setdefault(code, None if _NOT_CONTENT.match(chr(code)) else code)
 
 
-@dataclass(frozen=True, slots=True)
+_CONTENT_CHARACTERS = _ContentCharacters()
+
+
+@lru_cache(CHUNKS_REMEMBERED)
+def _words_in_chunk(chunk: str) -> tuple[str, ...]:
+    """Splits a string that has no space in it."""
+    return tuple(match[0] for match in _WORD.finditer(chunk))
+
+
 class Text:
-    """A string, with the half-open character span of each of its words."""
+    """A string, with the half-open character span of each of its words. It is never changed.
 
-    string: str
-    spans: tuple[Span, ...]
+    Spans that are not given are found on first use, since they take several times the memory of the string.
+    """
+
+    __slots__ = ("_spans", "string")
+
+    def __init__(self, string: str, spans: tuple[Span, ...] | None = None) -> None:
+        self.string, self._spans = string, spans
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Text) and self.string == other.string and self.spans == other.spans
+
+    def __hash__(self) -> int:
+        return hash(self.string)
+
+    def __repr__(self) -> str:
+        return f"Text({self.string!r})"
 
     @classmethod
     def split(cls, string: str) -> Self:
-        return cls(string, tuple(match.span() for match in _WORD.finditer(string)))
+        return cls(string)
 
     @classmethod
     def join(cls, words: Sequence[str]) -> Self:
@@ -53,8 +86,25 @@ class Text:
         return cls(" ".join(words), tuple(spans))
 
     @property
+    def spans(self) -> tuple[Span, ...]:
+        if self._spans is None:
+            spans, end = [], 0
+            for word in self.words:
+                start = self.string.index(word, end)
+                spans.append((start, end := start + len(word)))
+            self._spans = tuple(spans)
+        return self._spans
+
+    @property
     def words(self) -> list[str]:
+        if self._spans is None:
+            return list(chain.from_iterable(map(_words_in_chunk, self.string.split())))
         return [self.string[start:end] for start, end in self.spans]
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether it has no word."""
+        return not (self.string.strip() if self._spans is None else self._spans)
 
     def phrases(self) -> list[tuple[str, ...]]:
         """Each word, and each pair of different words that stand side by side, once each and in lower case."""
@@ -134,7 +184,10 @@ def check_length(string: str, where: str) -> None:
 
 def content_of(string: str) -> str:
     """What copies of a post share: its text less case, spacing, punctuation, handles and links."""
-    return str(_NOT_CONTENT.sub("", unicodedata.normalize("NFKC", string).casefold()))
+    string = unicodedata.normalize("NFKC", string).casefold()
+    if retweet := _RETWEET.match(string):
+        string = string[retweet.end() :]
+    return str(_ADDRESSES.sub("", string)).translate(_CONTENT_CHARACTERS)
 
 
 def content_hash(string: str) -> int:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,15 +64,15 @@ class Lexicon:
 
     def mentions(self, text: Text) -> list[Mention]:
         """Whole words in any case. The longest term wins, so "african american" is not also "american"."""
-        keys, found, start = _keys(text), [], 0
-        while start < len(keys):
-            for words, term, identity in self._by_first_word.get(keys[start], ()):
-                if keys[start : (end := start + len(words))] == words:
-                    if not self._names_nobody(term, keys, start, end):
+        words, found, end = list(map(str.casefold, text.words)), [], 0
+        first_words = self._by_first_word
+        for start in [place for place, word in enumerate(words) if word in first_words]:
+            for keys, term, identity in first_words[words[start]] if start >= end else ():
+                if len(keys) == 1 or _keys(words[start : start + len(keys)]) == keys:
+                    end = start + len(keys)
+                    if not self._names_nobody(term, words, start, end):
                         found.append(Mention(start, end, term, identity, self._groups_of_term[term]))
-                    start = end - 1
                     break
-            start += 1
         return found
 
     def without(self, terms: Collection[str]) -> "Lexicon":
@@ -92,12 +93,12 @@ class Lexicon:
     def terms(self) -> Collection[str]:
         return self._groups_of_term.keys()
 
-    def _names_nobody(self, term: str, keys: list[str], start: int, end: int) -> bool:
+    def _names_nobody(self, term: str, words: list[str], start: int, end: int) -> bool:
         if term not in self.exceptions:
             return False
         # A hyphen is a word of its own, as in "10-year-old".
-        before = [key for key in keys[max(0, start - 2) : start] if key != "-"]
-        after = [key for key in keys[end : end + 2] if key != "-"]
+        before = [key for key in _keys(words[max(0, start - 2) : start]) if key != "-"]
+        after = [key for key in _keys(words[end : end + 2]) if key != "-"]
         return self.exceptions[term].matches(before[-1:], after[:1])
 
     @cached_property
@@ -111,19 +112,20 @@ class Lexicon:
     @cached_property
     def _by_first_word(self) -> dict[str, list[tuple[list[str], str, Identity]]]:
         entries = [
-            (_keys(Text.split(spelling)), term, identity)
+            (_keys(Text.split(spelling).words), term, identity)
             for identity in self.identities
             for term in identity.terms
             for spelling in dict.fromkeys([term, term.replace(" ", "-")])
         ]
         index: dict[str, list[tuple[list[str], str, Identity]]] = {}
         for entry in sorted(entries, key=lambda entry: -len(entry[0])):
-            index.setdefault(entry[0][0], []).append(entry)
+            for sign, possessive in product(("", "#"), ("", "'s", "’s")):
+                index.setdefault(sign + entry[0][0] + possessive, []).append(entry)
         return index
 
 
-def _keys(text: Text) -> list[str]:
-    return [word.casefold().removeprefix("#").removesuffix("'s").removesuffix("’s") for word in text.words]
+def _keys(words: list[str]) -> list[str]:
+    return [word.casefold().removeprefix("#").removesuffix("'s").removesuffix("’s") for word in words]
 
 
 def read_lexicon(source: str | None = None) -> Lexicon:

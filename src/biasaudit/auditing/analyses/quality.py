@@ -164,7 +164,7 @@ def _choose_cases(
     def choose(among: Sequence[Example], rows: list[int], count: int) -> list[int]:
         return sampling.choose_rows(among, runner.explainable(among, rows), count)
 
-    worded = [row for row, example in enumerate(examples) if example.text.spans]
+    worded = [row for row, example in enumerate(examples) if not example.text.is_blank]
     faithful = choose(examples, annotated if paper and annotated else worded, settings.sizes.faithfulness_samples)
     plausible = choose(examples, annotated, settings.sizes.plausibility_samples)
     tuning = []
