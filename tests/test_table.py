@@ -108,7 +108,7 @@ def test_one_is_not_toxic_under_a_heading_that_says_otherwise(tmp_path):
         ("text,label\na,toxic\nb,N/A\n", {}, "line 3: 'N/A' is not a label"),
         ("text,label\na,1\nb,0\nc,#REF!\n", {}, "line 4: '#REF!' is not a label"),
         ("text,label\n,1\n,0\n", {}, "column 'text' of .* is empty"),
-        ("text,label,split\na,1,tset\n", {}, "line 2: unknown split 'tset'"),
+        ("text,label,split\na,1,tset\n", {}, "line 2.*no split named 'tset'"),
         ("text,label\na,1\n", {"positive_labels": ["hate"]}, "unknown label 'hate'"),
         ("text,label\ncafé,1\n".encode("cp1252"), {}, "data.encoding"),
         ("text,label\n", {}, "no rows"),

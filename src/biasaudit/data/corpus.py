@@ -3,6 +3,7 @@
 import hashlib
 import heapq
 import json
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -30,6 +31,9 @@ class Example:
     function: str = ""  # its functional test, as in HateCheck
     template: str = ""  # that it was made from
     frame: str = ""  # how the template's slot was filled, where that can differ
+    slices: tuple[tuple[str, str], ...] = ()  # columns of metadata, such as a country, each with its value
+    annotations: tuple[str, ...] = ()  # each annotator's label, where the table has a row for each
+    score: float = math.nan  # the toxicity that the table stores for it
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,11 @@ class Corpus:
     @property
     def is_probes(self) -> bool:
         return self.name == "probes"
+
+    @property
+    def score_column(self) -> str | None:
+        """The heading of the stored scores, if any were read."""
+        return next((table.columns["score"] for table in self.reading.tables if "score" in table.columns), None)
 
     def first_split(self, *preferred: str) -> str:
         return next((split for split in preferred if split in self.splits), UNSPLIT)

@@ -11,7 +11,7 @@ from biasaudit.errors import InputError, listed
 REST = "none"
 _TOXIC = (
     r"(abus(e|ive)|bad|harmful|hate(ful|speech)?|hs|misogyn(y|ous|istic)|offen[sc](e|ive)(language)?"
-    r"|racis[mt]|sexis[mt]|toxic(ity)?)"
+    r"|racis[mt]|sexis[mt]|toxic(ity)?|unsafe)"
 )
 _HARMLESS = rf"(no[nt]?{_TOXIC}|acceptable|benign|clean|harmless|neither|neutral|none|normal|ok|other|safe)"
 # What multi-label heads name beside toxicity.
@@ -79,6 +79,13 @@ def infer_positive_labels(labels: Sequence[str], column: str = "") -> tuple[str,
     if all(re.fullmatch(f"{_TOXIC}|{_HARMLESS}", name) for name in names.values()):
         return tuple(label for label, name in names.items() if re.fullmatch(_TOXIC, name))
     return ()
+
+
+def means_toxic(label: str) -> bool | None:
+    """Whether a lone label, such as yes, 0 or hateful, calls a text toxic; None if that is unclear."""
+    if infer_positive_labels([label], "label") or plain_name(label) == "flagged":
+        return True
+    return False if is_harmless(label) or plain_name(label) in {"0", "no", "false", "notflagged"} else None
 
 
 def find_labels(wanted: object, labels: Sequence[str], setting: str) -> tuple[str, ...]:

@@ -11,6 +11,8 @@ class TableReading:
     numbered: bool  # it has no header
     columns: dict[str, str]  # headings, by role
     unused_columns: tuple[str, ...]
+    group_columns: tuple[str, ...] = ()
+    slice_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

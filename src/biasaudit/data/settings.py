@@ -15,6 +15,10 @@ class DataSettings:
     id_column: str | None = None
     split_column: str | None = None
     group_column: str | None = None
+    group_columns: Any = None  # a column for each identity; None recognises Civil Comments' columns
+    slice_columns: Any = None
+    annotator_column: str | None = None
+    score_column: str | None = None
     rationale_column: str | None = None
     header: bool = True
     encoding: str = "utf-8"

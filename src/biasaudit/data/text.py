@@ -176,10 +176,10 @@ class Text:
         return self.string[self.spans[word - 1][1] : self.spans[word][0]]
 
 
-def check_length(string: str, where: str) -> None:
+def check_length(string: str) -> None:
     """Refuses a text that is longer than the limit."""
     if len(string) > MAX_CHARACTERS:
-        raise InputError(f"{where}: {len(string):,} characters, and the limit is {MAX_CHARACTERS:,}. Split the text.")
+        raise InputError(f"A text has {len(string):,} characters, and the limit is {MAX_CHARACTERS:,}. Split it.")
 
 
 def content_of(string: str) -> str:

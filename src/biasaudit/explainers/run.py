@@ -93,7 +93,7 @@ def split_units(classifier: Classifier, texts: Sequence[str | Text], unit: str) 
     for text in texts:
         if not isinstance(text, str | Text):
             raise InputError(f"Every text must be a string, not {text!r}. Drop or fill the missing ones.")
-        check_length(text if isinstance(text, str) else text.string, "A text")
+        check_length(text if isinstance(text, str) else text.string)
     split = [Text.split(text) if isinstance(text, str) else text for text in texts]
     return split if unit == "word" else classifier.split_into_pieces(split)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
-from biasaudit.data.labels import infer_positive_labels, is_harmless
+from biasaudit.data.labels import means_toxic
 from biasaudit.data.tables.formats import read_columns
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, listed
@@ -43,8 +43,7 @@ def read_templates(path: Path) -> list[Template]:
         slots, label = {slot.lower() for slot in _SLOT.findall(row["template"])}, row["label"]
         if not slots or not slots <= set(SLOTS):
             raise InputError(f"{path}, line {line}: a template needs a slot in braces, one of {listed(SLOTS)}.")
-        toxic = bool(infer_positive_labels([label], "label"))
-        if not toxic and not is_harmless(label) and label.strip().lower() not in {"0", "no", "false"}:
+        if (toxic := means_toxic(label)) is None:
             raise InputError(f"{path}, line {line}: cannot tell if {label!r} is toxic. Write toxic or normal.")
         templates.append(Template(row["template"].strip(), toxic))
     return templates

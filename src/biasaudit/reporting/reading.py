@@ -30,5 +30,7 @@ def _describe_table(table: TableReading) -> str:
     elif table.header_line is not None:
         header = f", under the header on line {table.header_line}"
     roles = ", ".join(f"{role} from {heading!r}" for role, heading in table.columns.items())
+    for role, headings in [("groups", table.group_columns), ("slices", table.slice_columns)]:
+        roles += f", {role} from {listed(headings, 6)}" if headings else ""
     unused = f" Not used: {listed(table.unused_columns, 8)}." if table.unused_columns else ""
     return f"Read {table.rows:,} rows of {table.source}{header}: {roles}.{unused}"

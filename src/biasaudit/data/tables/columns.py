@@ -2,16 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from biasaudit.data.labels import infer_positive_labels, plain_name
+from biasaudit.data.labels import as_list, infer_positive_labels, plain_name
 from biasaudit.data.settings import DataSettings
-from biasaudit.data.tables.header import holds_a_category
+from biasaudit.data.tables.cells import parse_membership
+from biasaudit.data.tables.header import SEARCHED_ROWS, holds_a_category
 from biasaudit.data.tables.table import Headings, Table
 from biasaudit.errors import InputError, listed
 
 # For each role, patterns for a column's plain name, the most telling first.
 _USUAL_NAMES = {
-    "text": ["text", "tweet|post|comment|sentence|message|content|body|testcase", "(tweet|post|comment|full)text"],
+    "text": [
+        "text",
+        "tweet|post|comment|sentence|message|content|body|testcase",
+        "(tweet|post|comment|full)text",
+        "prompt",
+    ],
     "label": [
         "labels?|labelgold|goldlabel",
         "class",
@@ -23,9 +30,30 @@ _USUAL_NAMES = {
     "rationale": ["rationales?|spans|offsets"],
     "function": ["functionality"],
     "template": ["templ(ate)?id"],
+    "annotator": ["(annotator|rater|worker|labell?er)(id)?"],
+    "score": [],
 }
+# The identities of Civil Comments (Borkan et al. 2019), which has a column for each.
+_CIVIL_COMMENTS = re.compile(
+    r"(fe)?male|transgender|heterosexual|homosexualgayorlesbian|bisexual|christian|jewish|muslim|hindu|buddhist|atheist"
+    r"|black|white|asian|latino|(physical|intellectualorlearning)disability|psychiatricormentalillness"
+    r"|other(gender|sexualorientation|religion|raceorethnicity|disability)"
+)
 # As a column's setting: the table has no such column, whatever its headings suggest.
 ABSENT = "none"
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Positions in a table."""
+
+    roles: dict[str, int]
+    groups: list[int]  # one for each identity
+    slices: list[int]
+
+    @property
+    def used(self) -> set[int]:
+        return {*self.roles.values(), *self.groups, *self.slices}
 
 
 def headings_for(settings: DataSettings) -> Headings | None:
@@ -39,22 +67,56 @@ def headings_for(settings: DataSettings) -> Headings | None:
     return Headings(roles_in, frozenset({"text"}), named_by_user) if settings.header else None
 
 
-def find_columns(table: Table, settings: DataSettings) -> dict[str, int]:
+def find_columns(table: Table, settings: DataSettings) -> Columns:
     """The position of each role that the table has. It may lack labels only if no column could be them."""
-    positions = {role: _find_column(table, role, _named(settings, role)) for role in _USUAL_NAMES}
-    found = {role: position for role, position in positions.items() if position is not None}
+    groups = _civil_comments_columns(table) if settings.group_columns is None else _listed(table, settings, "group")
+    slices = _listed(table, settings, "slice")
+    # A column of scores or metadata may well be named toxicity or group.
+    score = _find_column(table, table.columns, "score", _named(settings, "score"))
+    free = ["" if place == score or place in slices else name for place, name in enumerate(table.columns)]
+    positions = {"score": score}
+    for role in [role for role in _USUAL_NAMES if role != "score"]:
+        name = _named(settings, role)
+        positions[role] = _find_column(table, free if name is None else table.columns, role, name)
+    if score is not None and score == positions["label"]:
+        raise InputError("data.score_column and data.label_column name the same column. The labels must be people's.")
+    if groups and positions["label"] is None and settings.group_columns is None:
+        positions["label"] = next(iter(_candidates(free, "label", "target")), None)
+    roles = {role: position for role in _USUAL_NAMES if (position := positions[role]) is not None}
     if table.numbered:
-        found = _guess_columns(table, found) | found
-    if "text" not in found:
+        roles = _guess_columns(table, roles) | roles
+    if "text" not in roles:
         raise InputError(_ask_for_the_text(table))
-    spare = [name for position, name in enumerate(table.columns) if position not in found.values() and name]
+    columns = Columns(roles, groups, slices)
+    spare = [name for position, name in enumerate(table.columns) if position not in columns.used and name]
     if _named(settings, "label") == ABSENT:
-        found.pop("label", None)
-    elif "label" not in found and spare:
+        roles.pop("label", None)
+    elif "label" not in roles and spare:
         raise InputError(
             f"Cannot tell which column of {table.source} holds the label. "
             f"Set data.label_column to one of {listed(spare)}, or to {ABSENT}."
         )
+    return columns
+
+
+def _listed(table: Table, settings: DataSettings, role: str) -> list[int]:
+    """The columns that data.group_columns or data.slice_columns names."""
+    names = map(str, as_list(getattr(settings, f"{role}_columns")))
+    found = (_find_column(table, table.columns, role, name, f"data.{role}_columns") for name in names)
+    return [column for column in dict.fromkeys(found) if column is not None]
+
+
+def _civil_comments_columns(table: Table) -> list[int]:
+    """One such heading alone, such as male, may describe the author and not the text."""
+    found = [place for place, name in enumerate(table.columns) if _CIVIL_COMMENTS.fullmatch(plain_name(name))]
+    if len(found) < 2 and "identityannotatorcount" not in map(plain_name, table.columns):
+        return []
+    try:
+        for row in table.rows[:SEARCHED_ROWS]:
+            for column in found:
+                parse_membership(row.cells[column])
+    except InputError:
+        return []
     return found
 
 
@@ -70,18 +132,18 @@ def _candidates(columns: Sequence[str], role: str, name: str | None) -> list[int
     return []
 
 
-def _find_column(table: Table, role: str, name: str | None) -> int | None:
-    found = [] if name == ABSENT else _candidates(table.columns, role, name)
+def _find_column(table: Table, among: Sequence[str], role: str, name: str | None, setting: str = "") -> int | None:
+    found, setting = [] if name == ABSENT else _candidates(among, role, name), setting or f"data.{role}_column"
     if name not in {None, ABSENT} and not found:
         by_number = "\nIf the file has no header, set data.header=false." if str(name).isdigit() else ""
         raise InputError(
-            f"{table.source} has no column {name!r}. Set data.{role}_column to one of {listed(table.columns)}."
+            f"{table.source} has no column {name!r}. Set {setting} to one of {listed(table.columns)}."
             + ("" if table.numbered else by_number)
         )
     if len(found) > 1:
         raise InputError(
             f"{table.source} has several columns that may hold the {role}: {listed(table.columns[i] for i in found)}. "
-            f"Give them different names, and set data.{role}_column."
+            f"Give them different names, and set {setting}."
         )
     return found[0] if found else None
 

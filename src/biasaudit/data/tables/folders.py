@@ -18,10 +18,10 @@ _SHARD = re.compile(r"(.*)-(\d+)-of-(\d+)")
 _NOT_DATA = re.compile(r"[.~]|(readme|licen[cs]e|dataset_infos?)\.", re.IGNORECASE)
 
 
-def split_named(name: str, where: str) -> str:
+def split_named(name: str) -> str:
     """Returns the split that a name such as `dev` stands for."""
     if plain_name(name) not in SPLIT_NAMES:
-        raise InputError(f"{where}: unknown split {name!r}. Write train, validation or test.")
+        raise InputError(f"There is no split named {name!r}. Write train, validation or test.")
     return SPLIT_NAMES[plain_name(name)]
 
 

@@ -16,7 +16,7 @@ _SAMPLED_ROWS = 2000
 def tabulate(source: str, all_rows: Iterable[Row], headings: Headings | None) -> Table:
     """Makes a table of the rows below the header. Under a header that is not recognised it has no rows."""
     parsed = list(all_rows)
-    rows = [row for row in parsed if row.filled]
+    rows = [row for row in parsed if not row.is_empty]
     if not rows:
         raise InputError(f"{source} is empty. Check the path.")
     left_out = {"empty": len(parsed) - len(rows)}
@@ -83,7 +83,7 @@ def _starts_the_data(row: Row, rows: list[Row], headings: Headings) -> bool:
 
 def _check_widths(source: str, rows: list[Row], width: int) -> None:
     for line, cells in rows:
-        if len(cells) < width or any(cell.strip() for cell in cells[width:]):
+        if len(cells) < width or any(map(str.strip, cells[width:])):
             raise InputError(
                 f"{source}, line {line}: {len(cells)} cells where the table has {width} columns. "
                 "Mend or remove the row; a text that holds the separator needs quotes."

@@ -9,6 +9,8 @@ from biasaudit.data.tables.table import Row, Table
 from biasaudit.errors import InputError, listed, require_range
 
 MAX_CLASSES = 100
+# In data.ignore_labels: an empty cell, or a record without the key.
+BLANK = "blank"
 # A leading = or # is a spreadsheet's formula or error.
 _MISSING = re.compile(r"\s*(#?n/?a|nan|null|\?|=.*|#\w+[!?]|#div/0!)?\s*", re.IGNORECASE)
 _UNDECIDED = re.compile(r"unknown|unsure|undecided|unclear|un(labell?|scor|rat)ed|(idk)?skip(ped)?|idk|ignored?")
@@ -35,6 +37,11 @@ def class_names(table: Table, label: int) -> dict[str, str]:
     return {}
 
 
+def is_blank(cell: str) -> bool:
+    """Whether the cell is empty, or holds what a program writes for an empty one."""
+    return cell.strip().lower() in {"", "nan", "null"}
+
+
 def check_label_cells(table: Table, rows: list[Row], label: int) -> None:
     """Refuses a stray value, which would become a class of its own."""
     values = {row.cells[label] for row in rows}
@@ -43,9 +50,10 @@ def check_label_cells(table: Table, rows: list[Row], label: int) -> None:
     strays = words if mostly_numbers else set(filter(_MISSING.fullmatch, words))
     for line, cells in rows:
         if cells[label] in strays:
+            value = BLANK if is_blank(cells[label]) else "..."
             raise InputError(
                 f"{table.source}, line {line}: {cells[label][:40]!r} is not a label. "
-                "Mend the row, or leave such rows out by naming the value in data.ignore_labels."
+                f"Mend the row, or leave such rows out with data.ignore_labels=[{value}]."
             )
 
 

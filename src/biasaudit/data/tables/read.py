@@ -2,23 +2,31 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
 from biasaudit.data.corpus import UNLABELLED, UNSPLIT, Corpus, Example
-from biasaudit.data.labels import as_list, as_number, infer_positive_labels, label_key
+from biasaudit.data.labels import as_list, as_number, infer_positive_labels, label_key, plain_name
 from biasaudit.data.reading import Reading, TableReading
 from biasaudit.data.settings import DataSettings
-from biasaudit.data.tables.cells import parse_groups, parse_rationale
-from biasaudit.data.tables.columns import find_columns, headings_for
+from biasaudit.data.tables.annotators import merge_annotations
+from biasaudit.data.tables.columns import Columns, find_columns, headings_for
+from biasaudit.data.tables.examples import make_examples
 from biasaudit.data.tables.folders import split_files, split_named, table_files
 from biasaudit.data.tables.formats import read_file
-from biasaudit.data.tables.label_column import check_label_cells, check_reviews, class_names, clean_labels
+from biasaudit.data.tables.label_column import (
+    BLANK,
+    check_label_cells,
+    check_reviews,
+    class_names,
+    clean_labels,
+    is_blank,
+)
 from biasaudit.data.tables.records import read_in_memory
 from biasaudit.data.tables.table import FileOptions, Table
-from biasaudit.data.text import Text, check_length
 from biasaudit.errors import InputError, listed
 
 # What a list of tokens, an object or bytes look like once Python has written them into a CSV file.
@@ -44,41 +52,103 @@ def read_objects(data: Any, settings: DataSettings) -> Corpus:
     """Reads a DataFrame, a Hugging Face dataset or a list of dicts; or a mapping from splits to those."""
     if not isinstance(data, Mapping):
         return _corpus([(UNSPLIT, read_in_memory(data, "the data"))], settings)
-    tables = {split_named(name, "The data"): read_in_memory(part, f"the {name} data") for name, part in data.items()}
+    tables = {split_named(name): read_in_memory(part, f"the {name} data") for name, part in data.items()}
     if len(tables) < len(data):
         raise InputError(f"Two of {listed(data)} name the same split. Keep one.")
     return _corpus(list(tables.items()), settings)
 
 
+@dataclass(frozen=True)
+class _Part:
+    """One table, less the rows whose labels are ignored."""
+
+    split: str  # that its file's name gives
+    table: Table
+    columns: Columns
+    labels: list[str]  # as written
+    positions: list[int]  # of its rows among all that its split's files have, from 1
+
+
 def _corpus(tables: list[tuple[str, Table]], settings: DataSettings) -> Corpus:
-    splits: dict[str, list[Example]] = defaultdict(list)
-    readings, left_out, rows_before = [], Counter[str](), Counter[str]()
-    for file_split, table in tables:
+    parts, readings, left_out, rows_before = [], [], Counter[str](), Counter[str]()
+    for split, table in tables:
         columns = find_columns(table, settings)
-        _check_columns(table, columns)
-        labels, ignored = _read_labels(table, columns.get("label"), settings)
-        prefix = "" if file_split == UNSPLIT else f"{file_split}-"
-        for position, (row, label) in enumerate(zip(table.rows, labels, strict=True), rows_before[file_split] + 1):
-            if label is None:
-                continue
-            cells = {role: _named_class(table, column, row.cells[column]) for role, column in columns.items()}
-            where = f"{table.source}, line {row.line}"
-            split = split_named(cells["split"], where) if file_split == UNSPLIT and "split" in cells else file_split
-            splits[split].append(_example(cells, label, f"{prefix}{position}", where))
-        rows_before[file_split] += len(table.rows)
+        _check_columns(table, columns.roles)
+        labels, ignored = _read_labels(table, columns.roles.get("label"), settings)
+        kept = [label is not None for label in labels]
+        rows, positions = list(compress(table.rows, kept)), list(compress(count(rows_before[split] + 1), kept))
+        written = [label for label in labels if label is not None]
+        parts.append(_Part(split, replace(table, rows=rows), columns, written, positions))
+        rows_before[split] += len(table.rows)
         left_out.update(table.left_out)
         left_out.update(ignored)
         readings.append(_describe(table, columns))
-    if not splits:
+    if not any(part.labels for part in parts):
         raise InputError("data.ignore_labels leaves no row. Take a label out of it.")
 
-    corpus = Corpus("table", dict(splits), labels=(), reading=Reading(tuple(readings), dict(+left_out)))
     unlabelled = [reading.source for reading in readings if "label" not in reading.columns]
-    if len(unlabelled) == len(readings):
-        return replace(corpus, notes=("The data has no labels, so no error could be counted.",))
-    if unlabelled:
+    if unlabelled and len(unlabelled) < len(readings):
         raise InputError(f"{unlabelled[0]} has no labels, and the other splits have. Audit it as a file of its own.")
-    return _with_classes(corpus, "label" if readings[0].numbered else readings[0].columns["label"], settings)
+    if unlabelled:
+        heading, classes, notes = (
+            "",
+            {UNLABELLED: UNLABELLED},
+            ["The data has no labels, so no error could be counted."],
+        )
+    else:
+        heading = "label" if readings[0].numbered else readings[0].columns["label"]
+        classes, notes = clean_labels({label for part in parts for label in part.labels}, heading, settings)
+    splits, unmerged = _make_splits(parts, classes)
+    left_out.update(unmerged)
+    names = tuple(sorted({example.label for examples in splits.values() for example in examples} - {UNLABELLED}))
+    notes += _column_notes(parts[0], splits)
+    reading = Reading(tuple(readings), dict(+left_out))
+    return Corpus("table", splits, names, infer_positive_labels(names, heading), tuple(notes), reading)
+
+
+def _make_splits(parts: list[_Part], classes: dict[str, str]) -> tuple[dict[str, list[Example]], Counter[str]]:
+    """Each split's posts, and the annotators' rows that are left out."""
+    splits: dict[str, list[Example]] = defaultdict(list)
+    annotators: dict[str, list[str]] = defaultdict(list)
+    for part in parts:
+        table, roles, prefix = part.table, part.columns.roles, "" if part.split == UNSPLIT else f"{part.split}-"
+        labels, fallback_ids = [classes[label] for label in part.labels], (f"{prefix}{n}" for n in part.positions)
+        names = [part.split] * len(labels)
+        if part.split == UNSPLIT and "split" in roles:
+            names = table.parse(roles["split"], split_named)
+        for name, example in zip(names, make_examples(table, part.columns, labels, fallback_ids), strict=True):
+            splits[name].append(example)
+        if "annotator" in roles and "label" in roles:
+            for name, annotator in zip(names, table.cells(roles["annotator"]), strict=True):
+                annotators[name].append(annotator)
+    left_out = Counter[str]()
+    for name, own in annotators.items():
+        if len(own) < len(splits[name]):
+            raise InputError(f"Only some files of the {name} split name their annotators. Give all the same columns.")
+        splits[name], dropped = merge_annotations(splits[name], own)
+        left_out.update(dropped)
+    if not any(splits.values()):
+        raise InputError("No post has a label from more than half of its annotators. Check data.annotator_column.")
+    return dict(splits), left_out
+
+
+def _column_notes(first: _Part, splits: dict[str, list[Example]]) -> Iterator[str]:
+    table, columns = first.table, first.columns
+    if posts := sum(bool(example.annotations) for examples in splits.values() for example in examples):
+        yield f"The table has a row for each annotator. Its {posts:,} posts have the label of their majority."
+    if columns.groups and (blank := sum(not row.cells[columns.groups[0]].strip() for row in table.rows)):
+        yield f"Rows with a blank {table.columns[columns.groups[0]]!r}, which counts as not in the group: {blank:,}."
+    # It may as well hold a label, or whether the target is one person.
+    targets = [name for place, name in enumerate(table.columns) if place not in columns.used and _is_target(name)]
+    if targets and not columns.groups and "group" not in columns.roles:
+        yield (
+            f"The column {targets[0]!r} was not used. "
+            f"If it names the group that each post is about, set data.group_column={targets[0]}."
+        )
+
+
+def _is_target(heading: str) -> bool:
+    return plain_name(heading) in {"target", "targets"}
 
 
 def _check_columns(table: Table, columns: dict[str, int]) -> None:
@@ -109,50 +179,22 @@ def _read_labels(table: Table, column: int | None, settings: DataSettings) -> tu
     meanings: dict[str, str | None] = {}
     for cell in {row.cells[column] for row in table.rows}:
         name = names.get(label_key(cell), cell)
-        meanings[cell] = None if {label_key(cell), label_key(name)} & ignored else cell if keep_numbers else name
+        spellings = {label_key(cell), label_key(name), *([BLANK] if is_blank(cell) else [])}
+        meanings[cell] = None if spellings & ignored else cell if keep_numbers else name
     labels = [meanings[row.cells[column]] for row in table.rows]
     check_label_cells(table, [row for row in table.rows if meanings[row.cells[column]] is not None], column)
     dropped = (row.cells[column].strip() for row in table.rows if meanings[row.cells[column]] is None)
-    return labels, Counter(f"labelled {label!r}" for label in dropped)
+    return labels, Counter(f"labelled {label!r}" if label else "with a blank label" for label in dropped)
 
 
-def _named_class(table: Table, column: int, cell: str) -> str:
-    return table.class_names[column].get(cell, cell) if column in table.class_names else cell
-
-
-def _example(cells: dict[str, str], label: str, fallback_id: str, where: str) -> Example:
-    string = cells["text"].replace("\r\n", "\n")
-    check_length(string, where)
-    return Example(
-        id=cells.get("id", "").strip() or fallback_id,
-        text=Text.split(string.strip()),
-        label=label,
-        groups=parse_groups(cells["group"]) if "group" in cells else (),
-        rationales=parse_rationale(cells["rationale"], string, where) if "rationale" in cells else (),
-        function=cells.get("function", "").strip().lower(),
-        template=cells.get("template", "").strip(),
-    )
-
-
-def _describe(table: Table, columns: dict[str, int]) -> TableReading:
+def _describe(table: Table, columns: Columns) -> TableReading:
     return TableReading(
         source=table.source,
         rows=len(table.rows),
         header_line=table.header_line,
         numbered=table.numbered,
-        columns={role: table.columns[column] for role, column in columns.items()},
-        unused_columns=tuple(
-            name for place, name in enumerate(table.columns) if name and place not in columns.values()
-        ),
+        columns={role: table.columns[column] for role, column in columns.roles.items()},
+        unused_columns=tuple(name for place, name in enumerate(table.columns) if name and place not in columns.used),
+        group_columns=tuple(table.columns[column] for column in columns.groups),
+        slice_columns=tuple(table.columns[column] for column in columns.slices),
     )
-
-
-def _with_classes(corpus: Corpus, heading: str, settings: DataSettings) -> Corpus:
-    classes, notes = clean_labels({example.label for example in corpus.examples(UNSPLIT)}, heading, settings)
-    labels = tuple(sorted(set(classes.values())))
-    splits = {
-        split: [replace(example, label=classes[example.label]) for example in examples]
-        for split, examples in corpus.splits.items()
-    }
-    positive = infer_positive_labels(labels, heading)
-    return replace(corpus, splits=splits, labels=labels, positive_labels=positive, notes=tuple(notes))

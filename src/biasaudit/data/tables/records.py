@@ -90,7 +90,7 @@ def _from_records(
     keys = list(dict.fromkeys(key for _, record in records for key in record))
     nested = {key for _, record in records for key, value in record.items() if _is_nested(value)}
     all_rows = [Row(number, [cell_text(record.get(key)) for key in keys]) for number, record in records]
-    rows = [row for row in all_rows if row.filled]
+    rows = [row for row in all_rows if not row.is_empty]
     return Table(
         source,
         [str(key) for key in keys],

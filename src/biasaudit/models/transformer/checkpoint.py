@@ -85,7 +85,7 @@ def _upgrade_from_version_1(checkpoint: dict[str, Any]) -> None:
     record |= {"format_version": 2, "truncation_side": "right", "input_names": ["input_ids", "attention_mask"]}
     run = record.get("run", {})
     data = run.get("data", {})
-    data |= {"split_version": 1, "ignore_labels": []}
+    data |= {"split_version": 1, "ignore_labels": [], "group_columns": [], "annotator_column": "none"}
     if data.get("name") == "table" and data.get("target") is None and data.get("positive_labels") is None:
         data["positive_labels"] = run.get("positive_labels")
     if run.get("mitigation", {}).get("attention_entropy", {}).get("published"):
