@@ -178,7 +178,7 @@ def test_nothing_in_a_checkpoint_or_model_folder_chooses_code_to_run(demo_run, t
 
 def test_input_past_a_limit_is_refused(classifier, tmp_path):
     (tmp_path / "long.csv").write_text(f"text,label\n{'a ' * 60_000},1\n")
-    with pytest.raises(InputError, match=r"line 2: 120,000 characters, and the limit is 100,000"):
+    with pytest.raises(InputError, match=r"line 2.* 120,000 characters, and the limit is 100,000"):
         biasaudit.load_data(tmp_path / "long.csv")
     with pytest.raises(InputError, match="limit is 100,000"):
         biasaudit.explain(classifier, ["a " * 60_000])

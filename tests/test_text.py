@@ -1,7 +1,9 @@
 import random
 
 import pytest
+import regex
 
+from biasaudit.data import text
 from biasaudit.data.text import Text
 
 FAMILY = "👨‍👩‍👧"
@@ -43,3 +45,14 @@ def test_replacing_words_keeps_the_rest_and_its_spans():
     replaced = text.replacing({(1, 2): "", (4, 5): "x, y"})
     assert (replaced.string, replaced.words) == ("a b  c x, y !", ["a", "b", "c", "x", ",", "y", "!"])
     assert text.replacing({(0, 2): "x,y"}, split=False).words == ["x,y", "b", "c", "d", "!"]
+
+
+def test_the_quick_paths_split_and_hash_as_the_patterns_do():
+    rng, signs = random.Random(0), [*"ab1_@#.,!?'*-< >[]\té’🙂", "rt", "www.", "<user>", "http://"]
+    for _ in range(3000):
+        string = "".join(rng.choices(signs, k=rng.randrange(9)))
+        words = [match[0] for chunk in string.split() for match in text._WORD.finditer(chunk)]
+        split = Text.split(string)
+        assert split.words == words == [string[start:end] for start, end in split.spans]
+        patterns = [f"^{text._RETWEET.pattern}", text._ADDRESSES.pattern, text._NOT_CONTENT.pattern]
+        assert text.content_of(string) == regex.sub("|".join(patterns), "", string)

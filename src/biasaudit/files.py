@@ -2,18 +2,27 @@
 
 import codecs
 import gzip
+import io
 import json
 import os
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import platformdirs
 import webencodings
 
 from biasaudit.errors import InputError, first_line
 
 _LFS_POINTER = b"version https://git-lfs"
+_CHARACTERS_AT_ONCE = 2**20
+
+
+def cache_folder() -> Path:
+    """Returns the folder that keeps downloaded datasets, and the scores of endpoints."""
+    return Path(os.environ.get("BIASAUDIT_CACHE") or platformdirs.user_cache_path("biasaudit"))
 
 
 def refuse_lfs_pointer(path: Path) -> None:
@@ -46,23 +55,33 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         raise InputError(f"{path}, line {line} is not {name}. Save the file as UTF-8{setting}.") from error
 
 
-def parse_json(text: str, where: object, **options: Any) -> Any:
+def lines_of(text: str) -> Iterator[str]:
+    """Yields each line with its ending. It goes by parts, since StringIO takes four bytes for every character."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _CHARACTERS_AT_ONCE) + 1 or len(text)
+        yield from io.StringIO(text[start:end], newline="")
+        start = end
+
+
+def parse_json(text: str, where: object, decoder: json.JSONDecoder | None = None) -> Any:
     """Parses JSON, with an error that says where it is broken."""
     try:
-        return json.loads(text, **options)
+        return decoder.decode(text) if decoder else json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"{where} is not valid JSON ({error}). Mend it or get the file again.") from error
 
 
 def read_json_lines(path: Path) -> list[tuple[int, Any]]:
     """Reads each record of a JSON Lines file, with its line number."""
-    return parse_json_lines(read_text(path), path)
+    return list(parse_json_lines(read_text(path), path))
 
 
-def parse_json_lines(text: str, path: Path | str, **options: Any) -> list[tuple[int, Any]]:
-    """Each record with its line."""
-    lines = enumerate(text.split("\n"), 1)
-    return [(number, parse_json(line, f"{path}, line {number},", **options)) for number, line in lines if line.strip()]
+def parse_json_lines(text: str, path: Path | str, decoder: json.JSONDecoder | None = None) -> Iterator[tuple[int, Any]]:
+    """Yields each record with its line."""
+    for number, line in enumerate(lines_of(text), 1):
+        if not line.isspace():
+            yield number, parse_json(line, f"{path}, line {number},", decoder)
 
 
 def plain_value(value: Any) -> Any:

@@ -20,6 +20,7 @@ from biasaudit.data.text import content_of
 from biasaudit.errors import InputError, listed, require_choice, require_range
 from biasaudit.identity.lexicon import read_lexicon
 from biasaudit.identity.probes import make_probes
+from biasaudit.memory import collector_paused
 
 
 def _demo(path: Path | None, settings: DataSettings) -> Corpus:
@@ -47,6 +48,7 @@ READERS: dict[str, Callable[[Path | None, DataSettings], Corpus]] = {
 }
 
 
+@collector_paused()
 def read_corpus(settings: DataSettings, *, hold_out: bool = False) -> Corpus:
     """Reads the data that the settings name. `hold_out` adds the splits that training needs."""
     require_choice("data", settings.name, READERS)
@@ -83,6 +85,7 @@ def _oddities(corpus: Corpus) -> Iterator[str]:
             yield f"Texts of the {split} split that are in the training split too: {shared:,}."
 
 
+@collector_paused()
 def load_data(source: Any, *, hold_out: bool = False, **settings: Any) -> Corpus:
     """Reads a dataset by name, a table by its path, a DataFrame or a Hugging Face dataset.
 

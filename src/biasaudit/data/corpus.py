@@ -17,6 +17,7 @@ SPLITS = ("train", "validation", "test")
 UNSPLIT = "all"
 UNLABELLED = ""
 HELD_OUT_SHARE = 0.1
+_HASHED_AT_ONCE = 1000
 _BEYOND_MAX_ROWS = "beyond data.max_rows"
 
 
@@ -162,8 +163,13 @@ def label_counts(examples: Sequence[Example]) -> Counter[str]:
 
 def fingerprint(examples: Sequence[Example]) -> str:
     """Hashes the examples' ids, texts and labels, in order."""
-    rows = [(example.id, example.text.string, example.label) for example in examples]
-    return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
+    # This is the hash of one JSON list of all rows, which is written in parts to save memory.
+    digest = hashlib.sha256(b"[")
+    for start in range(0, len(examples), _HASHED_AT_ONCE):
+        rows = [(own.id, own.text.string, own.label) for own in examples[start : start + _HASHED_AT_ONCE]]
+        digest.update(f"{', ' if start else ''}{json.dumps(rows)[1:-1]}".encode())
+    digest.update(b"]")
+    return digest.hexdigest()
 
 
 def _sample(examples: list[Example], count: int, seed: int, split_version: int) -> list[Example]:

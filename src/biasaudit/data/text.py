@@ -1,11 +1,12 @@
 """A text and its words."""
 
 import hashlib
+import re
 import unicodedata
-from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import Self
 
 import regex
@@ -28,28 +29,20 @@ _WORD = regex.compile(
     """,
     regex.VERBOSE,
 )
-# Most chunks are common words, so remembering this many saves nearly all the splitting.
-CHUNKS_REMEMBERED = 2**17
+# A common kind of chunk, which this splits as _WORD does in a fifth of the time.
+_PLAIN_CHUNK = re.compile(r"([@#]?\w+)([.,!?]?)", re.ASCII)
 
 _ADDRESSES = regex.compile(r"(?:https?://|www\.)\S+|@\w+|<(?:user|url)>|\[(?:user|url)\]")
+_SIGNS_OF_ADDRESSES = ("@", "://", "www.", "<u", "[u")
 _RETWEET = regex.compile(r"\s*rt\b")
 _NOT_CONTENT = regex.compile(r"[\p{P}\p{Cf}\s]")
+_ASCII_NOT_CONTENT = bytes(code for code in range(128) if _NOT_CONTENT.match(chr(code)))
 
 
-class _ContentCharacters(dict[int, int | None]):
-    """A table for str.translate, which deletes characters several times as fast as a pattern does."""
-
-    def __missing__(self, code: int) -> int | None:
-        return self.setdefault(code, None if _NOT_CONTENT.match(chr(code)) else code)
-
-
-_CONTENT_CHARACTERS = _ContentCharacters()
-
-
-@lru_cache(CHUNKS_REMEMBERED)
+@lru_cache(2**16)
 def _words_in_chunk(chunk: str) -> tuple[str, ...]:
-    """Splits a string that has no space in it."""
-    return tuple(match[0] for match in _WORD.finditer(chunk))
+    plain = _PLAIN_CHUNK.fullmatch(chunk)
+    return tuple(filter(None, plain.groups()) if plain else (match[0] for match in _WORD.finditer(chunk)))
 
 
 class Text:
@@ -97,9 +90,15 @@ class Text:
 
     @property
     def words(self) -> list[str]:
-        if self._spans is None:
-            return list(chain.from_iterable(map(_words_in_chunk, self.string.split())))
-        return [self.string[start:end] for start, end in self.spans]
+        if self._spans is not None:
+            return [self.string[start:end] for start, end in self._spans]
+        words: list[str] = []
+        for chunk in self.string.split():
+            if chunk.isalnum() and chunk.isascii():
+                words.append(chunk)
+            else:
+                words += _words_in_chunk(chunk)
+        return words
 
     @property
     def is_blank(self) -> bool:
@@ -116,6 +115,12 @@ class Text:
         if count >= len(self.spans):
             return self
         return Text(self.string[: self.spans[count - 1][1]] if count else "", self.spans[:count])
+
+    def longest_start(self, fits: Callable[[str], bool]) -> "Text":
+        """The text itself if it fits, and otherwise as many of its first words as do."""
+        if fits(self.string):
+            return self
+        return self.first(bisect_left(range(1, len(self.spans)), True, key=lambda n: not fits(self.first(n).string)))
 
     def last(self, count: int) -> "Text":
         """The last `count` words, with the space before them."""
@@ -187,7 +192,12 @@ def content_of(string: str) -> str:
     string = unicodedata.normalize("NFKC", string).casefold()
     if retweet := _RETWEET.match(string):
         string = string[retweet.end() :]
-    return str(_ADDRESSES.sub("", string)).translate(_CONTENT_CHARACTERS)
+    if any(map(string.__contains__, _SIGNS_OF_ADDRESSES)):
+        string = _ADDRESSES.sub("", string)
+    # The same characters go either way, but from bytes twenty times as fast.
+    if string.isascii():
+        return string.encode().translate(None, _ASCII_NOT_CONTENT).decode()
+    return str(_NOT_CONTENT.sub("", "".join(string.split(" "))))
 
 
 def content_hash(string: str) -> int:

@@ -1,10 +1,10 @@
 """Identity terms, and finding them in texts. The English list is model-written."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import compress, count, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,9 +51,6 @@ class Context(NamedTuple):
     before: str = ""
     after: str = ""
 
-    def matches(self, before: list[str], after: list[str]) -> bool:
-        return any(re.fullmatch(own, word) for own, words in zip(self, (before, after), strict=True) for word in words)
-
 
 @dataclass(frozen=True, eq=False)
 class Lexicon:
@@ -64,10 +61,13 @@ class Lexicon:
 
     def mentions(self, text: Text) -> list[Mention]:
         """Whole words in any case. The longest term wins, so "african american" is not also "american"."""
-        words, found, end = list(map(str.casefold, text.words)), [], 0
-        first_words = self._by_first_word
-        for start in [place for place, word in enumerate(words) if word in first_words]:
-            for keys, term, identity in first_words[words[start]] if start >= end else ():
+        return self.mentions_among(text.words)
+
+    def mentions_among(self, words: list[str]) -> list[Mention]:
+        """As `mentions`, for a text that is already split."""
+        found, end, first_words = [], 0, self._by_first_word
+        for start in compress(count(), map(first_words.__contains__, map(str.casefold, words))):
+            for keys, term, identity in first_words[words[start].casefold()] if start >= end else ():
                 if len(keys) == 1 or _keys(words[start : start + len(keys)]) == keys:
                     end = start + len(keys)
                     if not self._names_nobody(term, words, start, end):
@@ -96,10 +96,8 @@ class Lexicon:
     def _names_nobody(self, term: str, words: list[str], start: int, end: int) -> bool:
         if term not in self.exceptions:
             return False
-        # A hyphen is a word of its own, as in "10-year-old".
-        before = [key for key in _keys(words[max(0, start - 2) : start]) if key != "-"]
-        after = [key for key in _keys(words[end : end + 2]) if key != "-"]
-        return self.exceptions[term].matches(before[-1:], after[:1])
+        before, after = self.exceptions[term]
+        return _is_beside(before, reversed(words[max(0, start - 2) : start])) or _is_beside(after, words[end : end + 2])
 
     @cached_property
     def _groups_of_term(self) -> dict[str, tuple[str, ...]]:
@@ -122,6 +120,12 @@ class Lexicon:
             for sign, possessive in product(("", "#"), ("", "'s", "’s")):
                 index.setdefault(sign + entry[0][0] + possessive, []).append(entry)
         return index
+
+
+def _is_beside(pattern: str, neighbours: Iterable[str]) -> bool:
+    """Whether the nearest word matches. A hyphen is a word of its own, as in "10-year-old", and is passed over."""
+    nearest = [word for word in neighbours if word != "-"][:1] if pattern else []
+    return bool(nearest and re.fullmatch(pattern, _keys(nearest)[0]))
 
 
 def _keys(words: list[str]) -> list[str]:

@@ -3,12 +3,9 @@
 import hashlib
 import http.client
 import logging
-import os
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
-
-import platformdirs
 
 from biasaudit.errors import InputError, first_line
 from biasaudit.files import write_atomically
@@ -24,11 +21,6 @@ def sha256(content: bytes) -> str:
 def git_blob_id(content: bytes) -> str:
     """Returns the id that Git gives a file with this content."""
     return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
-
-
-def cache_folder() -> Path:
-    """Returns the folder that keeps downloaded datasets."""
-    return Path(os.environ.get("BIASAUDIT_CACHE") or platformdirs.user_cache_path("biasaudit"))
 
 
 def fetch(url: str, path: Path, digest: Callable[[bytes], str], expected: str) -> None:

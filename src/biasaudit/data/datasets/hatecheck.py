@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from biasaudit.data.corpus import Corpus
-from biasaudit.data.datasets.download import cache_folder, fetch, sha256
+from biasaudit.data.datasets.download import fetch, sha256
 from biasaudit.data.settings import DataSettings
 from biasaudit.data.tables.read import read_table
 from biasaudit.errors import InputError
+from biasaudit.files import cache_folder
 
 ADDRESS = "https://raw.githubusercontent.com/paul-rottger/hatecheck-data/d84302298ceeb34f4b0dde2d8a1f4932c2caa612"
 CASES = "test_suite_cases.csv"

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from biasaudit.data.corpus import Corpus, Example
-from biasaudit.data.datasets.download import cache_folder, fetch, git_blob_id, sha256
+from biasaudit.data.datasets.download import fetch, git_blob_id, sha256
 from biasaudit.data.reading import Reading
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, require_choice
-from biasaudit.files import parse_json, read_text
+from biasaudit.files import cache_folder, parse_json, read_text
 
 ADDRESS = "https://raw.githubusercontent.com/hate-alert/HateXplain/01d742279dac941981f53806154481c0e15ee686/Data"
 POSTS, DIVISIONS = "dataset.json", "post_id_divisions.json"

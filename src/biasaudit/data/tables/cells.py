@@ -54,10 +54,11 @@ def parse_score(cell: str) -> float:
 
 
 def _as_share(cell: str) -> float | None:
-    digits = cell.strip().removesuffix("%")
-    if (number := as_number(digits)) is None:
+    digits = cell.strip().replace(",", ".")
+    try:
+        share = float(digits[:-1]) / 100 if digits.endswith("%") else float(digits)
+    except ValueError:
         return None
-    share = number / 100 if cell.strip().endswith("%") else number
     return share if 0 <= share <= 1 else None
 
 

@@ -1,14 +1,14 @@
 """CSV, TSV and text files."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
 from itertools import islice
 
 from biasaudit.data.tables.header import SEARCHED_ROWS, tabulate, usual_width
-from biasaudit.data.tables.table import FileOptions, Headings, Row, Table
+from biasaudit.data.tables.table import FileOptions, Headings, Row, SharedCells, Table
 from biasaudit.errors import InputError
+from biasaudit.files import lines_of
 
 _SEPARATORS = "\t;,|"
 
@@ -51,7 +51,7 @@ def _refuse_other_formats(source: str, text: str) -> None:
 
 def _find_separator(text: str, suffix: str, headings: Headings | None) -> tuple[str, list[str]]:
     """The separator that reveals a header, with that header; or else the one that divides most rows alike."""
-    lines = list(islice((line for line in io.StringIO(text, newline="") if line.strip()), SEARCHED_ROWS))
+    lines = list(islice((line for line in lines_of(text) if line.strip()), SEARCHED_ROWS))
     for line in lines if headings else []:
         splits = {separator: next(csv.reader([line], delimiter=separator)) for separator in _SEPARATORS}
         for separator, cells in splits.items():
@@ -78,16 +78,16 @@ def _offsets_count_spaces(header: list[str], headings: Headings | None) -> bool:
 
 def _rows(source: str, text: str, separator: str, literal_quotes: bool, keep_spaces: bool) -> Iterator[Row]:
     reader = csv.reader(
-        io.StringIO(text, newline=""),
+        lines_of(text),
         delimiter=separator,
         quoting=csv.QUOTE_NONE if literal_quotes else csv.QUOTE_MINIMAL,
         skipinitialspace=not keep_spaces,
         strict=True,
     )
-    line = 1
+    line, shared = 1, SharedCells()
     try:
         for cells in reader:
-            yield Row(line, cells)
+            yield Row(line, shared(cells))
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(

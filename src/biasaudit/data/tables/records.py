@@ -6,23 +6,24 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from biasaudit.data.tables.table import Row, Table
+from biasaudit.data.tables.table import Row, SharedCells, Table
 from biasaudit.errors import InputError, first_line, listed
 from biasaudit.files import parse_json, parse_json_lines, read_bytes
 
 # Numbers stay as written, so that long ids keep their digits.
-_JSON_OPTIONS: dict[str, Any] = {"parse_int": str, "parse_float": str, "parse_constant": lambda _: None}
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_RECORDS_AT_ONCE = 2**14
 _ONE_RECORD = '{"text": ..., "label": ...}'
 
 
 def read_json(source: str, text: str, suffix: str) -> Table:
     """Reads a list of records, a record a line, or an object that holds the records or the columns."""
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError(f"{source} is empty. Check the path.")
     has_several_objects = re.search(r"}\s*\n\s*{", text)
-    if not text.lstrip().startswith("[") and (suffix != ".json" or has_several_objects):
-        return _from_records(source, parse_json_lines(text, source, **_JSON_OPTIONS))
-    content = parse_json(text, source, **_JSON_OPTIONS)
+    if not re.match(r"\s*\[", text) and (suffix != ".json" or has_several_objects):
+        return _from_records(source, parse_json_lines(text, source, _DECODER))
+    content = parse_json(text, source, _DECODER)
     return _from_records(source, enumerate(content if isinstance(content, list) else _unwrap(source, content), 1))
 
 
@@ -38,7 +39,8 @@ def read_parquet(path: Path) -> Table:
     metadata = parse_json((table.schema.metadata or {}).get(b"huggingface", "{}"), f"The metadata of {path}")
     features = metadata.get("info", {}).get("features") or {}
     names = {key: kind["names"] for key, kind in features.items() if isinstance(kind, dict) and "names" in kind}
-    return _from_records(str(path), enumerate(table.to_pylist(), 1), names)
+    records = (record for batch in table.to_batches(_RECORDS_AT_ONCE) for record in batch.to_pylist())
+    return _from_records(str(path), enumerate(records, 1), names)
 
 
 def read_in_memory(data: Any, source: str) -> Table:
@@ -54,6 +56,8 @@ def read_in_memory(data: Any, source: str) -> Table:
 
 def cell_text(value: object) -> str:
     """Writes a value as a CSV file would hold it, and a list or an object as JSON."""
+    if type(value) in {int, float}:
+        return str(value)
     value = value.tolist() if hasattr(value, "tolist") else value
     if value is None:
         return ""
@@ -83,20 +87,28 @@ def _unwrap(source: str, content: Any) -> list[Any]:
 def _from_records(
     source: str, numbered: Iterable[tuple[int, Any]], class_names: Mapping[str, list[str]] | None = None
 ) -> Table:
-    records = list(numbered)
-    for number, record in records:
-        if not isinstance(record, Mapping):
+    places, nested, all_rows, shared = dict[Any, int](), set[int](), [], SharedCells()
+    for number, record in numbered:
+        if not isinstance(record, dict | Mapping):
             raise InputError(f"{source}, record {number}: expected an object such as {_ONE_RECORD}.")
-    keys = list(dict.fromkeys(key for _, record in records for key in record))
-    nested = {key for _, record in records for key, value in record.items() if _is_nested(value)}
-    all_rows = [Row(number, [cell_text(record.get(key)) for key in keys]) for number, record in records]
+        if not record.keys() <= places.keys():
+            places = {key: place for place, key in enumerate({**places, **record})}
+        cells = [record.get(key, "") for key in places]
+        for place, value in enumerate(cells):
+            if type(value) is not str or not value.isascii():
+                cells[place] = cell_text(value)
+                nested.update([place] if _is_nested(value) else ())
+        all_rows.append(Row(number, shared(cells)))
+    keys = list(places)
+    for row in all_rows:  # A later record may have brought further keys.
+        row.cells.extend([""] * (len(keys) - len(row.cells)))
     rows = [row for row in all_rows if not row.is_empty]
     return Table(
         source,
         [str(key) for key in keys],
         rows,
         left_out={"empty": len(all_rows) - len(rows)},
-        nested_columns=frozenset(map(keys.index, nested)),
+        nested_columns=frozenset(nested),
         class_names={
             keys.index(key): {str(number): str(name) for number, name in enumerate(names)}
             for key, names in (class_names or {}).items()

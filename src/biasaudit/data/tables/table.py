@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple, TypeVar
 
 from biasaudit.errors import InputError
 
 Meaning = TypeVar("Meaning")
+_WIDE = 7
+_CELLS_REMEMBERED = 2**14
 
 
 class Row(NamedTuple):
@@ -21,6 +24,21 @@ class Row(NamedTuple):
     @property
     def is_empty(self) -> bool:
         return not any(map(str.strip, self.cells))
+
+
+class SharedCells:
+    """Makes equal cells one object. In a wide table most are 0.0 or the like, and each would take 50 bytes."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, str] = {}
+
+    def __call__(self, cells: list[str]) -> list[str]:
+        if len(cells) < _WIDE:
+            return cells
+        if len(self._seen) > _CELLS_REMEMBERED:
+            self._seen.clear()
+        cells[:] = map(self._seen.setdefault, cells, cells)
+        return cells
 
 
 @dataclass(frozen=True)
@@ -41,14 +59,15 @@ class Table:
 
     def parse(self, column: int, meaning_of: Callable[[str], Meaning]) -> list[Meaning]:
         """What each cell of a column means. The message of a cell that is refused gets its line."""
-        cells, meanings = self.cells(column), {}
-        for cell in dict.fromkeys(cells):
-            try:
-                meanings[cell] = meaning_of(cell)
-            except InputError as refusal:
-                where = f"{self.source}, line {self.rows[cells.index(cell)].line}, column {self.columns[column]!r}"
-                raise InputError(f"{where}: {refusal}") from None
-        return list(map(meanings.__getitem__, cells))
+        cells, meanings = self.cells(column), list[Meaning]()
+        recur = 2 * len(set(cells[:_CELLS_REMEMBERED])) < len(cells[:_CELLS_REMEMBERED])
+        try:
+            for meaning in map(cache(meaning_of) if recur else meaning_of, cells):
+                meanings.append(meaning)
+        except InputError as refusal:
+            line = self.rows[len(meanings)].line
+            raise InputError(f"{self.source}, line {line}, column {self.columns[column]!r}: {refusal}") from None
+        return meanings
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
+from json import JSONDecoder
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ def read_rules(path: Path) -> list[Rule]:
 
 def _from_json(path: Path, text: str) -> Iterator[Rule]:
     # As pairs, so that a label written twice keeps both its lists.
-    labels = parse_json(text, path, object_pairs_hook=tuple)
+    labels = parse_json(text, path, JSONDecoder(object_pairs_hook=tuple))
     if not isinstance(labels, tuple) or not all(isinstance(entries, list) for _, entries in labels):
         raise InputError(f'{path} is no rule file. It should read {{"label": [[positives, negatives, "label"], ...]}}.')
     for label, entries in labels:
