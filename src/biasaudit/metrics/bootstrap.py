@@ -15,6 +15,10 @@ _NOT_DRAWN = 5
 # Jeffreys's prior: half a text at each end of the range.
 _UNSEEN_WEIGHT = 0.5
 _WEIGHTS_AT_ONCE = 2**19
+# On more texts than this, in enough clusters, a statistic is close to normal, and a few resamples show its spread.
+MANY_TEXTS = 100_000
+_MANY_CLUSTERS = 200
+_FEW_RESAMPLES = 50
 
 Statistic = Callable[[Floats], Floats]  # from weights [rows, texts] to [rows, ...]
 
@@ -37,11 +41,12 @@ def resampled_weights(texts: int | Ints, resamples: int, rng: np.random.Generato
 
 def bootstrap(statistic: Statistic, texts: int | Ints, resamples: int, rng: np.random.Generator) -> Floats:
     """Computes a statistic on the sample itself, in row 0, and on each resample of its texts or clusters."""
-    batches = resampled_weights(texts, resamples, rng)
+    count, cluster_of_text = _number_clusters(texts)
+    batches = resampled_weights(texts, _computed(resamples, count, len(cluster_of_text)), rng)
     whole = statistic(next(batches))
-    if _number_clusters(texts)[0] < MIN_TEXTS:
+    if count < MIN_TEXTS:
         return _without_resamples(whole, resamples)
-    return np.concatenate([whole, *map(statistic, batches)])
+    return _filled_up(np.concatenate([whole, *map(statistic, batches)]), resamples, rng)
 
 
 def bounded_bootstrap(statistic: Statistic, texts: int | Ints, resamples: int, rng: np.random.Generator) -> Floats:
@@ -57,10 +62,10 @@ def bounded_bootstrap(statistic: Statistic, texts: int | Ints, resamples: int, r
     cluster_size = len(cluster_of_text) / least_size(cluster_of_text)
     # Weights with a mean of 1, which vary as much as those of a resample.
     shape = _drawn(count) / count
-    for rows in _batch_sizes(resamples, len(cluster_of_text)):
+    for rows in _batch_sizes(_computed(resamples, count, len(cluster_of_text)), len(cluster_of_text)):
         seen = rng.gamma(shape, 1 / shape, (rows, count)).take(cluster_of_text, 1)
         results.append(statistic(np.column_stack([seen, cluster_size * rng.gamma(_UNSEEN_WEIGHT, size=(rows, 2))])))
-    return np.concatenate(results)
+    return _filled_up(np.concatenate(results), resamples, rng)
 
 
 def estimate(replicates: Floats) -> Estimate:
@@ -108,6 +113,23 @@ def average(values: Sequence[float], resamples: int, rng: np.random.Generator) -
     if all(isinstance(value, bool) for value in values):
         return proportion(int(sum(values)), len(values))
     return estimate(bootstrap(lambda weights: weights @ np.array(values) / len(values), len(values), resamples, rng))
+
+
+def _computed(resamples: int, clusters: int, texts: int) -> int:
+    return min(resamples, _FEW_RESAMPLES) if texts > MANY_TEXTS and clusters >= _MANY_CLUSTERS else resamples
+
+
+def _filled_up(replicates: Floats, resamples: int, rng: np.random.Generator) -> Floats:
+    """Turns too few resamples into enough, drawn from the multivariate t distribution that they suggest."""
+    whole, deviations = replicates[:1], replicates[1:] - replicates[:1]
+    if len(deviations) == resamples:
+        return replicates
+    mixtures = rng.standard_normal((resamples, len(deviations))) / np.sqrt(
+        rng.chisquare(len(deviations), (resamples, 1))
+    )
+    # The statistics are shares, or have no bound nearer than what was seen.
+    bounds = np.minimum(replicates.min(0), 0), np.maximum(replicates.max(0), 1)
+    return np.concatenate([whole, np.clip(whole + mixtures @ deviations, *bounds)])
 
 
 def _drawn(clusters: int) -> int:
