@@ -25,6 +25,7 @@ def test_proportions_have_wilsons_interval(hits, total):
 def test_f1_and_auc_equal_scikit_learns(rng):
     for classes in (2, 3, 4):
         gold, predicted, scores = rng.integers(min(classes, 3), size=(3, 60))
+        scores = scores / 4  # many ties, but no hard labels
         macro, _ = f1_scores(gold, predicted, classes, np.arange(60), 100, rng)
         assert macro.value == pytest.approx(f1_score(gold, predicted, average="macro"))
         assert roc_auc(gold > 0, scores, np.arange(60), 100, rng).value == pytest.approx(

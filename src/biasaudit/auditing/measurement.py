@@ -88,7 +88,7 @@ class Metric:
     ) -> "Measurement":
         """A measurement of this metric. NaN stands for a value or an interval that is undefined."""
         value, low, high = measured if isinstance(measured, Estimate) else Estimate(measured)
-        interval = (float(low), float(high)) if math.isfinite(low) else None
+        interval = (float(low), float(high)) if all(map(math.isfinite, (value, low, high))) else None
         number = value if isinstance(value, int) else float(value)
         return Measurement(self, subject, defined(number), interval, hits, texts, too_few)
 

@@ -34,12 +34,22 @@ def f1_scores(
     return macro, each
 
 
-def weight_below(weights: Floats, rising: Floats, others: Floats) -> Floats:
-    """For each of `others`, the weight of the sorted scores below it, a tie counting half: [rows, others]."""
-    running = np.zeros((len(weights), len(rising) + 1))
-    weights.cumsum(1, out=running[:, 1:])
-    below, up_to = (running.take(np.searchsorted(rising, others, side), 1) for side in ("left", "right"))
-    return (below + up_to) / 2
+class WeightBelow:
+    """For each of `others`, the weight of the sorted scores below it, a tie counting half."""
+
+    def __init__(self, rising: Floats, others: Floats) -> None:
+        self.below, self.up_to = (np.searchsorted(rising, others, side) for side in ("left", "right"))
+
+    def __call__(self, weights: Floats) -> Floats:
+        """[rows, rising] to [rows, others]."""
+        running = np.zeros((len(weights), weights.shape[1] + 1))
+        weights.cumsum(1, out=running[:, 1:])
+        return np.asarray((running.take(self.below, 1) + running.take(self.up_to, 1)) / 2)
+
+
+def are_hard_labels(scores: Floats) -> bool:
+    """Whether the scores are decisions alone. They rank nothing, so an AUC of them would pass for more than it is."""
+    return bool((np.abs(scores * (1 - scores)) < 1e-10).all())
 
 
 def roc_auc(toxic: Bools, scores: Floats, clusters: Ints, resamples: int, rng: np.random.Generator) -> Estimate:
@@ -50,13 +60,15 @@ def roc_auc(toxic: Bools, scores: Floats, clusters: Ints, resamples: int, rng: n
 
 def auc_replicates(toxic: Bools, scores: Floats, clusters: Ints, resamples: int, rng: np.random.Generator) -> Floats:
     """The ROC AUC of the sample, and of each resample."""
+    if are_hard_labels(scores):
+        return np.full(resamples + 1, np.nan)
     # The first weights stand for the sorted harmless texts, and the rest for the toxic ones.
     order, cut = np.lexsort((scores, toxic)), int((~toxic).sum())
-    harmless, hateful = np.split(scores[order], [cut])
+    harmless_below = WeightBelow(*np.split(scores[order], [cut]))
 
     def statistic(weights: Floats) -> Floats:
         harmless_weights, toxic_weights = np.split(weights, [cut], 1)
-        wins = (toxic_weights * weight_below(harmless_weights, harmless, hateful)).sum(1)
+        wins = (toxic_weights * harmless_below(harmless_weights)).sum(1)
         return ratio(wins, toxic_weights.sum(1) * harmless_weights.sum(1))
 
     return bootstrap(statistic, clusters[order], resamples, rng)

@@ -8,7 +8,7 @@ import numpy as np
 
 from biasaudit.arrays import Bools, Floats, Ints
 from biasaudit.metrics.bootstrap import bootstrap, estimate
-from biasaudit.metrics.classification import weight_below
+from biasaudit.metrics.classification import WeightBelow, are_hard_labels
 from biasaudit.metrics.intervals import Estimate, ratio
 
 AUCS = ("subgroup_auc", "bpsn_auc", "bnsp_auc")
@@ -74,13 +74,14 @@ def group_replicates(
     starts = np.repeat(own_harmless.bounds[:-1], np.diff(own_toxic.bounds))
     pairs = [(harmless_scores[h], toxic_scores[t]) for h, t in zip(own_harmless.each, own_toxic.each, strict=True)]
     below, up_to = (starts + _joined([np.searchsorted(*pair, side) for pair in pairs]) for side in ("left", "right"))
+    harmless_below, toxic_below = WeightBelow(harmless_scores, toxic_scores), WeightBelow(toxic_scores, harmless_scores)
 
     def statistic(weights: Floats) -> Floats:
         harmless, hateful = weights[:, :cut], weights[:, cut:]
         all_harmless, all_toxic = harmless.sum(1), hateful.sum(1)
         # For each text, its correctly ordered pairs with all texts of the other label.
-        toxic_wins = hateful * weight_below(harmless, harmless_scores, toxic_scores)
-        harmless_wins = harmless * (all_toxic[:, None] - weight_below(hateful, toxic_scores, harmless_scores))
+        toxic_wins = hateful * harmless_below(harmless)
+        harmless_wins = harmless * (all_toxic[:, None] - toxic_below(hateful))
         in_harmless, in_toxic = harmless[:, own_harmless.rows], hateful[:, own_toxic.rows]
         harmless_size, toxic_size = own_harmless.sums(in_harmless), own_toxic.sums(in_toxic)
         running = _running_sums(in_harmless)
@@ -99,6 +100,8 @@ def group_replicates(
 
     table = bootstrap(statistic, clusters[order], resamples, rng)
     each = {name: table[:, 2 + offset :: len(MEASURES)] for offset, name in enumerate(MEASURES)}
+    if are_hard_labels(scores):
+        each |= {name: np.full_like(each[name], np.nan) for name in AUCS}
     return GroupReplicates(each, {"fpr": table[:, :1], "fnr": table[:, 1:2]})
 
 
@@ -141,4 +144,4 @@ def estimate_power_mean(replicates: Floats, aucs: Sequence[Estimate]) -> Estimat
 def power_mean(values: Floats) -> Floats:
     """Averages the last axis in a way that leans toward the worst group. It is NaN with no group."""
     with np.errstate(divide="ignore"):
-        return np.asarray(ratio((values**POWER).sum(-1), values.shape[-1]) ** (1 / POWER))
+        return np.asarray(ratio((values.clip(0) ** POWER).sum(-1), values.shape[-1]) ** (1 / POWER))
