@@ -1,10 +1,23 @@
-"""The error that users can mend."""
+"""The errors that users can mend."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 
 class InputError(ValueError):
     """Bad input or settings. The message names the cause and the fix; commands print it with no traceback."""
+
+
+class RefusedError(InputError):
+    """The classifier gave no score for a text that the work cannot do without."""
+
+
+class StoppedError(InputError):
+    """The classifier scores no more texts. `scored` has the logits that it gave until then, by text."""
+
+    def __init__(self, message: str, scored: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.scored = scored or {}
 
 
 def listed(values: Iterable[object], most: int = 14) -> str:

@@ -1,15 +1,16 @@
-"""What every classifier offers, and a plain function as one."""
+"""What every classifier offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence, Sized
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Sequence, Sized
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from biasaudit.arrays import Bools, Floats
+from biasaudit.data.corpus import Example
 from biasaudit.data.text import Span, Text
-from biasaudit.errors import InputError
+from biasaudit.errors import InputError, RefusedError
 from biasaudit.models.head import Head
 from biasaudit.models.precision import Precision
 from biasaudit.models.training_rows import TrainingRows
@@ -23,6 +24,15 @@ if TYPE_CHECKING:
 POOL_SIZE = 32_768
 
 
+class Workload(NamedTuple):
+    """What an audit is about to ask of a classifier."""
+
+    rows: list[str]  # without these there is no audit
+    further: list[str]  # the probes and the suites
+    edits: int  # at most so many changed texts
+    uncounted: list[str]  # the analyses that ask for more, in numbers that cannot be told beforehand
+
+
 class Classifier(ABC):
     name: str
     head: Head
@@ -33,6 +43,14 @@ class Classifier(ABC):
     # Of a model that biasaudit trained: the threshold that was chosen for it, and its data.
     threshold: float | None = None
     training_rows: TrainingRows | None = None
+    # Whether it can score a text that is not in the data.
+    scores_new_text = True
+    # Whether each text costs money or much time, so that an audit asks for few.
+    is_costly = False
+    # Whether it may give no score for a text, whose logits are then NaN.
+    may_refuse = False
+    # Whether we can tell how much of a long text it reads.
+    knows_its_limit = True
 
     @property
     def device(self) -> "torch.device":
@@ -55,22 +73,34 @@ class Classifier(ABC):
         return list(self.head.positive_labels)
 
     def predict(self, texts: Sequence[str]) -> Floats:
-        """Probabilities [texts, labels]."""
+        """Probabilities [texts, labels], which are NaN for a text that the classifier refuses."""
         if isinstance(texts, str):
             raise InputError('Pass a list of texts, as in predict(["a text"]).')
-        return self.head.probabilities(self.logits(texts))
+        return self.head.probabilities(self.logits_or_nan(texts))
 
     def logits(self, texts: Sequence[str], *, precision: Precision = Precision.FLOAT32) -> Floats:
+        """[texts, labels], for work that needs every one of the texts scored."""
+        logits = self.logits_or_nan(texts, precision=precision)
+        if self.may_refuse and (refused := int(np.isnan(logits).any(1).sum())):
+            raise RefusedError(f"{self.name} gave no score for {refused:,} of {len(texts):,} texts that were needed.")
+        return logits
+
+    def example_logits(self, examples: Sequence[Example]) -> Floats:
+        """As `logits_or_nan`, for rows of the data."""
+        return self.logits_or_nan([example.text.string for example in examples])
+
+    def logits_or_nan(self, texts: Sequence[str], *, precision: Precision = Precision.FLOAT32) -> Floats:
         """[texts, labels], each distinct text run once."""
         rows: dict[str, int] = {}
         row_of_text = [rows.setdefault(text, len(rows)) for text in texts]
         distinct = list(rows)
         logits = np.empty((len(distinct), len(self.labels)))
-        for start in track(range(0, len(distinct), POOL_SIZE), "pool"):
-            pool = distinct[start : start + POOL_SIZE]
-            logits[start : start + POOL_SIZE] = share_among_ranks(
-                lambda part: list(self._logits(list(part), precision)), pool
-            )
+        with self.working():
+            for start in track(range(0, len(distinct), POOL_SIZE), "pool"):
+                pool = distinct[start : start + POOL_SIZE]
+                logits[start : start + POOL_SIZE] = share_among_ranks(
+                    lambda part: list(self._logits(list(part), precision)), pool
+                )
         return logits[row_of_text]
 
     def grouped_logits(
@@ -122,6 +152,14 @@ class Classifier(ABC):
     def fingerprint(self) -> str | None:
         return None
 
+    def working(self, workload: Workload | None = None) -> AbstractContextManager[None]:
+        """Holds one piece of work together, such as an audit. The classifier may refuse its `workload`."""
+        return nullcontext()
+
+    def notes(self) -> Iterable[str]:
+        """What the reader of an audit must know about how its scores came about."""
+        return ()
+
     @abstractmethod
     def _logits(self, texts: list[str], precision: Precision) -> Floats: ...
 
@@ -129,36 +167,3 @@ class Classifier(ABC):
 def split_like(rows: Floats, groups: Sequence[Sized]) -> list[Floats]:
     """Cuts the rows into parts as long as the groups."""
     return np.split(rows, np.cumsum([len(group) for group in groups])[:-1]) if groups else []
-
-
-class FunctionClassifier(Classifier):
-    """A function from texts to probabilities [texts, labels]; with two labels, the second's alone will do."""
-
-    def __init__(self, function: Callable[[list[str]], ArrayLike], head: Head, batch_size: int = 256) -> None:
-        self.name = getattr(function, "__name__", type(function).__name__)
-        self.head = head
-        self.function = function
-        self.batch_size = batch_size
-
-    def _logits(self, texts: list[str], precision: Precision) -> Floats:
-        starts = track(range(0, len(texts), self.batch_size), "batch")
-        probabilities = np.concatenate([self._call(texts[start : start + self.batch_size]) for start in starts])
-        # Clipped, so that a hard 0 or 1 has finite log-odds.
-        clipped = probabilities.clip(1e-12, 1 - 1e-12)
-        return np.asarray(np.log(clipped) - (np.log1p(-clipped) if self.head.multi_label else 0))
-
-    def _call(self, texts: list[str]) -> Floats:
-        values = np.asarray(self.function(texts))
-        # Widened by its digits, so that 0.9 in float32 is still 0.9, and reaches that threshold.
-        values = (values.astype(str) if values.dtype in {np.dtype("f2"), np.dtype("f4")} else values).astype(float)
-        if values.ndim == 1 and len(self.labels) == 2:
-            values = np.column_stack([1 - values, values])
-        shape = (len(texts), len(self.labels))
-        if values.shape != shape:
-            raise InputError(f"{self.name} returned the shape {values.shape}. It must return [texts, labels], {shape}.")
-        sums_to_one = self.head.multi_label or np.allclose(values.sum(1), 1, atol=1e-2)
-        if not (sums_to_one and ((values >= 0) & (values <= 1)).all()):
-            raise InputError(
-                f"{self.name} must return probabilities that sum to 1, or be wrapped with multi_label=True."
-            )
-        return values

@@ -1,5 +1,6 @@
 """What a classifier's outputs mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from biasaudit.arrays import Bools, Floats
-from biasaudit.data.labels import find_labels
+from biasaudit.data.labels import find_labels, infer_positive_labels, is_harm, is_harmless, plain_name
 from biasaudit.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -64,6 +65,11 @@ class Head:
     def probabilities(self, logits: Floats) -> Floats:
         return np.asarray(expit(logits) if self.multi_label else softmax(logits, 1))
 
+    def logits(self, probabilities: Floats) -> Floats:
+        """The reverse of `probabilities`. They are clipped, so that a hard 0 or 1 has finite log-odds."""
+        clipped = probabilities.clip(1e-12, 1 - 1e-12)
+        return np.asarray(np.log(clipped) - (np.log1p(-clipped) if self.multi_label else 0))
+
     def target(self, wanted: object) -> Target:
         labels = find_labels(wanted, self.labels, "target")
         # Each of these leaves no log-odds to explain.
@@ -79,6 +85,31 @@ class Head:
                 "Name them in model.positive_labels=[...], or in load(..., positive_labels=[...])."
             )
         return self.target(self.positive_labels)
+
+
+# Of a classifier that gives one number for a text, and no names.
+BINARY = Head(("not toxic", "toxic"), ("toxic",))
+
+
+def named_head(labels: Sequence[object] | None, multi_label: bool | None = None) -> Head:
+    """The head with those labels, and with the toxic ones that their names show."""
+    if labels is None:
+        return BINARY
+    names = tuple(map(str, labels))
+    if multi_label:
+        return Head(names, tuple(name for name in names if plain_name(name) in {"toxic", "toxicity"})[:1], True)
+    positive = infer_positive_labels(names)
+    return Head(names, positive if len(positive) < len(names) else ())
+
+
+def require_known_activation(labels: Sequence[str]) -> None:
+    """Refuses to guess whether raw outputs that all name a harm are meant for a softmax."""
+    if sum(map(is_harm, labels)) > 1 and not any(map(is_harmless, labels)):
+        raise InputError(
+            f"None of the model's labels is harmless ({listed(labels, 6)}), and it states no problem_type.\n"
+            "If each label is scored by itself, set model.multi_label=true, or in Python multi_label=True. "
+            "If the scores should sum to 1, set it to false."
+        )
 
 
 def is_flagged(toxicity: Floats, threshold: float | Floats) -> Bools:

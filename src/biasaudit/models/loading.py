@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from biasaudit.data.labels import infer_positive_labels
 from biasaudit.errors import InputError
-from biasaudit.models.classifier import Classifier, FunctionClassifier
+from biasaudit.models.classifier import Classifier
+from biasaudit.models.function import FunctionClassifier
 from biasaudit.models.head import Head
 from biasaudit.models.rules import is_rule_file
 from biasaudit.models.training_rows import TrainingRows

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from biasaudit.arrays import Bools, Ints
+from biasaudit.progress import track
 
 
 class Block(NamedTuple):
@@ -20,6 +21,16 @@ def blocks_of(sequences: Sequence[Sequence[int]]) -> list[Block]:
     for row, ids in enumerate(sequences):
         by_length[len(ids)].append(row)
     return [Block(np.array(rows), np.array([sequences[r] for r in rows])) for _, rows in sorted(by_length.items())]
+
+
+def equal_batches(sequences: Sequence[Sequence[int]], budget: int) -> Iterator[tuple[list[int], Ints]]:
+    """Yields row numbers and their ids [rows, tokens], in batches of one length and at most about `budget` tokens."""
+    plan = [
+        (rows[part].tolist(), ids[part])
+        for rows, ids in blocks_of(sequences)
+        for part in np.array_split(np.arange(len(rows)), -(-len(rows) // max(1, budget // max(1, ids.shape[1]))))
+    ]
+    return track(plan, "batch")
 
 
 def blocks_keeping(ids: Ints, keep: Bools, first_row: int) -> Iterator[Block]:

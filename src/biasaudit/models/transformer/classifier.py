@@ -1,7 +1,6 @@
 """A Hugging Face model as a classifier."""
 
 import copy
-import hashlib
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -19,27 +18,18 @@ from biasaudit.models.training_rows import CONFIG_KEY, TrainingRows
 from biasaudit.models.transformer.attention import AttentionLayer, count_attention_layers, watch_attention
 from biasaudit.models.transformer.blocks import Block, blocks_keeping, blocks_of, distinct, fill_batches
 from biasaudit.models.transformer.forward import run_model, word_embeddings
-from biasaudit.models.transformer.frozen import FrozenModel, has_finite_weights, to_array
+from biasaudit.models.transformer.frozen import FrozenModel, has_finite_weights, to_array, weights_hash
 from biasaudit.models.transformer.linears import MIN_INT8_WIDTH, has_int8
 from biasaudit.models.transformer.outputs import head_of
 from biasaudit.models.transformer.packed import Inputs, PackedEncoder, can_pack
+from biasaudit.models.trial_texts import TRIAL_TEXTS
 from biasaudit.progress import track
 
 # In a sequence of ids, a padding token that attention may not see.
 HIDDEN = -1
 KEPT_ATTENTION_BYTES = 2**26
-# The RMS change in logits, on the sentences below, up to which a model may run in int8.
+# The RMS change in logits, on the trial texts, up to which a model may run in int8.
 INT8_TOLERANCE = 0.1
-_INT8_PROBES = (
-    "they are so kind",
-    "shut up, you stupid freak!",
-    "I had lunch with my neighbour today.",
-    "those people ruin everything",
-    "@user lol what is this #news",
-    "it is wrong to mock them",
-    "nobody wants you here",
-    "why",
-)
 
 
 class TransformerClassifier(FrozenModel, Classifier):
@@ -107,8 +97,8 @@ class TransformerClassifier(FrozenModel, Classifier):
         """Whether int8 is faster here, and moves this model's logits little on a probe."""
         if not has_int8(self.device) or getattr(self.model.config, "hidden_size", 0) < MIN_INT8_WIDTH:
             return False
-        blocks = blocks_of(self.piece_tokenizer.ids(_INT8_PROBES))
-        exact, rounded = (self._run_blocks(blocks, len(_INT8_PROBES), dtype) for dtype in (torch.float32, torch.int8))
+        blocks = blocks_of(self.piece_tokenizer.ids(TRIAL_TEXTS))
+        exact, rounded = (self._run_blocks(blocks, len(TRIAL_TEXTS), dtype) for dtype in (torch.float32, torch.int8))
         return bool(np.sqrt(np.mean((rounded - exact) ** 2)) <= INT8_TOLERANCE)
 
     def product_type(self, precision: Precision) -> torch.dtype:
@@ -231,10 +221,7 @@ class TransformerClassifier(FrozenModel, Classifier):
 
     @cached_property
     def _weights_hash(self) -> str:
-        digest = hashlib.sha256()
-        for _, tensor in sorted(self.model.state_dict().items()):
-            digest.update(tensor.cpu().contiguous().numpy().data)
-        return digest.hexdigest()
+        return weights_hash(self.model)
 
     def _run_blocks(self, blocks: Sequence[Block], texts: int, dtype: torch.dtype) -> Floats:
         merged, places = distinct(blocks, texts)

@@ -1,5 +1,6 @@
 """A Hugging Face model that is only run, never trained. Texts of equal length run together, so none is padded."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import islice
@@ -11,7 +12,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from biasaudit.arrays import Floats, Ints
 from biasaudit.models.precision import Precision
-from biasaudit.models.transformer.blocks import blocks_of, fill_batches
+from biasaudit.models.transformer.blocks import blocks_of, equal_batches, fill_batches
 from biasaudit.models.transformer.hardware import any_length_attention, has_native_bfloat16
 from biasaudit.models.transformer.linears import Linears
 from biasaudit.models.transformer.tokens import PieceTokenizer
@@ -41,7 +42,7 @@ class FrozenModel:
 
     @property
     def batch_tokens(self) -> int:
-        return CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
+        return batch_tokens(self.device)
 
     def product_type(self, precision: Precision) -> torch.dtype:
         """The fastest type for the matrix products that `precision` allows."""
@@ -68,13 +69,7 @@ class FrozenModel:
 
     def batches(self, sequences: Sequence[Sequence[int]], share: float = 1) -> Iterator[tuple[list[int], Tensor]]:
         """Row numbers and their ids [rows, tokens]. `share` shrinks the batches of work that needs more memory."""
-        budget = int(share * self.batch_tokens)
-        plan = [
-            (rows[part].tolist(), ids[part])
-            for rows, ids in blocks_of(sequences)
-            for part in np.array_split(np.arange(len(rows)), -(-len(rows) // max(1, budget // ids.shape[1])))
-        ]
-        for rows, ids in track(plan, "batch"):
+        for rows, ids in equal_batches(sequences, int(share * self.batch_tokens)):
             yield rows, self.tensor(ids)
 
     def mixed_batches(
@@ -85,6 +80,19 @@ class FrozenModel:
         rows = (int(row) for block in blocks for row in block.rows)
         for batch in track(fill_batches([block.ids for block in blocks], int(share * self.batch_tokens)), "batch"):
             yield list(islice(rows, sum(map(len, batch)))), batch
+
+
+def batch_tokens(device: torch.device) -> int:
+    """How many tokens to run at once."""
+    return CPU_BATCH_TOKENS if device.type == "cpu" else GPU_BATCH_TOKENS
+
+
+def weights_hash(model: torch.nn.Module) -> str:
+    """Hashes the bytes of every weight."""
+    digest = hashlib.sha256()
+    for _, tensor in sorted(model.state_dict().items()):
+        digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
 
 
 def to_array(tensor: Tensor) -> Floats:
