@@ -8,8 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter, functional
 from torch.overrides import TorchFunctionMode
+from transformers import PreTrainedModel
 
-from biasaudit.models.transformer.hardware import has_avx2, has_avx512
+from biasaudit.models.transformer.hardware import has_avx2, has_avx512, has_native_bfloat16
 from biasaudit.models.transformer.kernels import ROTATED_TOGETHER, Int8Kernel, Kernel, OneDnnKernel, PlainKernel, works
 
 # In a narrower layer, rounding the inputs takes as long as the bytes save.
@@ -75,6 +76,26 @@ class _Intercepted(TorchFunctionMode):
         inputs, weight, bias = args[0], args[1], args[2] if len(args) > 2 else None
         # A head's few outputs are cheap, and rounding them would cost the most accuracy.
         return self.linears.apply(inputs, weight, bias, self.dtype if inputs.ndim > 2 else torch.float32)
+
+
+def widened_products(model: PreTrainedModel) -> AbstractContextManager[Any]:
+    """Within it, a processor that only emulates a model's 16 bits multiplies in float32, one layer at a time."""
+    is_native = model.dtype == torch.float32 or (model.dtype == torch.bfloat16 and has_native_bfloat16(model.device))
+    return nullcontext() if is_native or model.device.type != "cpu" else _Widened()
+
+
+class _Widened(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func not in {functional.linear, functional.scaled_dot_product_attention}:
+            return func(*args, **(kwargs or {}))
+        options = {name: _widened(value) for name, value in (kwargs or {}).items()}
+        return func(*map(_widened, args), **options).to(args[0].dtype)
+
+
+def _widened(value: Any) -> Any:
+    return value.float() if isinstance(value, Tensor) and value.is_floating_point() else value
 
 
 class _FrozenLinear(torch.autograd.Function):

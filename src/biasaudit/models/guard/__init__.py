@@ -1,0 +1,1 @@
+"""Language models that are asked whether a text is harmful, locally or behind the chat endpoint."""
