@@ -1,0 +1,1 @@
+"""Classifiers behind an HTTP service."""
