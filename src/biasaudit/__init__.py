@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from biasaudit.errors import InputError as InputError
     from biasaudit.explainers.maps import attention_maps as attention_maps
     from biasaudit.explainers.run import explain as explain
+    from biasaudit.models.loading import connect as connect
     from biasaudit.models.loading import load as load
     from biasaudit.models.loading import wrap as wrap
     from biasaudit.runs.comparison import compare as compare
@@ -22,6 +23,7 @@ _HOMES = {
     "attention_maps": "explainers.maps",
     "audit": "auditing.run",
     "compare": "runs.comparison",
+    "connect": "models.loading",
     "explain": "explainers.run",
     "load": "models.loading",
     "load_data": "sources",

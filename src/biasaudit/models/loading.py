@@ -1,40 +1,132 @@
-"""From a name, a folder, a checkpoint or an object in memory to a classifier."""
+"""From a name, a folder, a checkpoint, an address or an object in memory to a classifier."""
 
-from collections.abc import Callable, Sequence
+import pkgutil
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any
 
-from numpy.typing import ArrayLike
-
-from biasaudit.data.labels import infer_positive_labels
-from biasaudit.errors import InputError
+from biasaudit.errors import InputError, first_line, require_choice
 from biasaudit.models.classifier import Classifier
+from biasaudit.models.endpoints.settings import EndpointSettings
 from biasaudit.models.function import FunctionClassifier
-from biasaudit.models.head import Head
+from biasaudit.models.guard.prompt import read_guard
+from biasaudit.models.head import named_head
 from biasaudit.models.rules import is_rule_file
-from biasaudit.models.training_rows import TrainingRows
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedModel, PreTrainedTokenizerBase
+    from transformers import PreTrainedTokenizerBase
+
+_IMPORT_PATH = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
 
 def load(
     source: str | PathLike[str],
     *,
+    labels: Sequence[str] | None = None,
     positive_labels: object = None,
     multi_label: bool | None = None,
+    revision: str | None = None,
+    guard: Any = None,
     device: str | None = None,
     parser: str | None = None,
 ) -> Classifier:
-    """Opens a `.ckpt`, a run folder, a Hugging Face folder or name, or a rule file; on a GPU if there is one.
+    """Opens a `.ckpt`, a run folder, a Hugging Face model or adapter, a rule file, or `module:function`.
 
-    `multi_label` says whether each output has a sigmoid of its own, where the model's config does not. `parser` names
-    the spaCy model for a rule file.
+    A model runs on a GPU if there is one. `labels` names outputs that have no names, and `multi_label` says whether
+    each has a sigmoid of its own. `guard` holds the `guard.*` settings, or names a guard that ships with biasaudit.
+    `parser` names the spaCy model for a rule file.
     """
     name = str(source)
-    classifier = _load_rules(name, parser) if is_rule_file(name) else _load_transformer(name, device, multi_label)
+    if revision is not None and (Path(name).expanduser().exists() or is_import_path(name)):
+        raise InputError(f"model.revision is for a name on the Hub, and {name} is on this machine. Leave it out.")
+    if is_import_path(name):
+        return _import(name, labels=labels, positive_labels=positive_labels, multi_label=multi_label, guard=guard)
+    if is_rule_file(name):
+        classifier = _load_rules(name, parser)
+    else:
+        settings, revision = read_guard(guard), None if revision is None else str(revision)
+        from biasaudit.models.transformer.loading import load_classifier, load_guard
+
+        if settings:
+            classifier = load_guard(name, device, revision, settings)
+        else:
+            classifier = load_classifier(name, device, revision, labels, multi_label)
+    return _with_positive(classifier, positive_labels)
+
+
+def wrap(
+    model: Any,
+    tokenizer: "PreTrainedTokenizerBase | None" = None,
+    *,
+    labels: Sequence[str] | None = None,
+    positive_labels: object = None,
+    multi_label: bool | None = None,
+    guard: Any = None,
+) -> Classifier:
+    """Makes a classifier of a Hugging Face model and its `tokenizer`, of a pipeline, or of a function of texts."""
+    settings = read_guard(guard)
+    if isinstance(model, Classifier):
+        classifier = model
+    elif hasattr(model, "save_pretrained"):
+        from biasaudit.models.transformer.loading import wrap_model
+
+        if labels is not None:
+            raise InputError("A Hugging Face model takes its labels from its config. Call wrap(model, tokenizer).")
+        classifier = wrap_model(model, tokenizer, multi_label, settings)
+    elif settings or not callable(model):
+        raise InputError(f"A {type(model).__name__} is no {'language model' if settings else 'model or function'}.")
+    else:
+        classifier = FunctionClassifier(model, named_head(labels, multi_label))
+    return _with_positive(classifier, positive_labels)
+
+
+def connect(
+    protocol: str,
+    url: str,
+    *,
+    labels: Sequence[str] | None = None,
+    positive_labels: object = None,
+    multi_label: bool | None = None,
+    guard: Any = None,
+    **settings: Any,
+) -> Classifier:
+    """Makes a classifier of a service. Further keywords are the `endpoint.*` settings. No text is sent yet."""
+    from biasaudit.models.endpoints.classifier import Endpoint
+    from biasaudit.models.endpoints.protocols import Outputs
+
+    for setting in settings:
+        require_choice("endpoint setting", setting, [own.name for own in fields(EndpointSettings)])
+    outputs = Outputs(labels, positive_labels, multi_label, read_guard(guard))
+    return Endpoint(EndpointSettings(protocol, url, **settings), outputs)
+
+
+def is_import_path(source: str) -> bool:
+    """Whether a checkpoint is written as module:function, and no file has that name."""
+    return bool(_IMPORT_PATH.fullmatch(source)) and not Path(source).exists()
+
+
+def _with_positive(classifier: Classifier, positive_labels: object) -> Classifier:
     classifier.head = classifier.head.with_positive(positive_labels)
+    return classifier
+
+
+def _import(name: str, **options: Any) -> Classifier:
+    # An installed command does not look in the current folder by itself.
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"Cannot import {name} ({first_line(error)}). Write module:function, with no .py, for a module that is "
+            "installed or in the current folder."
+        ) from error
+    classifier = wrap(found, **options)
+    classifier.name = name
     return classifier
 
 
@@ -46,57 +138,3 @@ def _load_rules(name: str, parser: str | None) -> Classifier:
             f'Rule files need {error.name}. In a checkout of biasaudit, run: pip install ".[rules]"'
         ) from error
     return RuleSystem(Path(name).expanduser(), parser)
-
-
-def _load_transformer(name: str, device: str | None, multi_label: bool | None) -> Classifier:
-    import torch
-    from transformers import AutoModelForSequenceClassification
-
-    from biasaudit.models.transformer.checkpoint import (
-        KEY,
-        find_checkpoint,
-        find_training_checkpoint,
-        read_checkpoint,
-        rebuild,
-    )
-    from biasaudit.models.transformer.classifier import TransformerClassifier
-    from biasaudit.models.transformer.hardware import choose_device
-    from biasaudit.models.transformer.pretrained import load_trained
-
-    target = choose_device(device)
-    if path := find_checkpoint(name):
-        model, tokenizer = rebuild(path)
-        torch.nn.Module.to(model, target)
-    else:
-        model, tokenizer = load_trained(AutoModelForSequenceClassification, name, "checkpoint", target)
-    classifier = TransformerClassifier(model, tokenizer, name, multi_label)
-    if path := find_training_checkpoint(name):
-        ours = read_checkpoint(path)[KEY]
-        classifier.training_rows = TrainingRows.of_run(ours["run"], ours.get("contents"))
-    return classifier
-
-
-def wrap(
-    model: "PreTrainedModel | Callable[[list[str]], ArrayLike]",
-    tokenizer: "PreTrainedTokenizerBase | None" = None,
-    *,
-    labels: Sequence[str] | None = None,
-    positive_labels: object = None,
-    multi_label: bool | None = None,
-) -> Classifier:
-    """Makes a classifier of a Hugging Face model and its `tokenizer`, or of a function from texts to probabilities."""
-    classifier: Classifier
-    if hasattr(model, "save_pretrained") and hasattr(model, "config"):
-        from biasaudit.models.transformer.classifier import TransformerClassifier
-
-        if tokenizer is None or labels is not None:
-            raise InputError("A Hugging Face model takes its labels from its config. Call wrap(model, tokenizer).")
-        classifier = TransformerClassifier(cast("PreTrainedModel", model), tokenizer, multi_label=multi_label)
-    elif labels is None:
-        raise InputError('A function needs the names of its outputs, as in wrap(function, labels=["normal", "toxic"]).')
-    else:
-        names = tuple(map(str, labels))
-        inferred = () if multi_label or positive_labels is not None else infer_positive_labels(names)
-        classifier = FunctionClassifier(model, Head(names, inferred, bool(multi_label)))
-    classifier.head = classifier.head.with_positive(positive_labels)
-    return classifier
