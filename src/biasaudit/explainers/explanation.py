@@ -8,6 +8,7 @@ import numpy as np
 
 from biasaudit.arrays import Floats
 from biasaudit.data.text import Span
+from biasaudit.models.head import is_flagged
 
 if TYPE_CHECKING:
     import shap
@@ -26,6 +27,16 @@ class Explanation:
     method: str
     quantity: str  # what the scores measure, such as "probability" or "attention"
     details: dict[str, Any] = field(default_factory=dict)
+    signed: bool = True  # whether a score says which way its word pushes, and not only how much
+    probability: float | None = None  # of the target, for the whole text
+    threshold: float | None = None  # from which the text is flagged, if the target is the toxicity
+
+    @property
+    def flagged(self) -> bool | None:
+        """The model's decision; None unless the target is the toxicity."""
+        if self.probability is None or self.threshold is None:
+            return None
+        return bool(is_flagged(np.array(self.probability), self.threshold))
 
     @property
     def truncated(self) -> int:

@@ -1,9 +1,11 @@
 """Running an explainer on texts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from biasaudit.data.text import Text, check_length
 from biasaudit.errors import InputError, require_choice, require_range
@@ -18,6 +20,8 @@ from biasaudit.sharing import share_among_ranks
 
 # Texts whose variants are pooled and held in memory together.
 TEXTS_AT_ONCE = 64
+_QUANTITIES = ("probability", "log_odds")
+_PREFERRED = ("deep_shap", "rules", "kernel_shap")
 
 
 def explain(
@@ -29,22 +33,66 @@ def explain(
     unit: str = "word",
     seed: int = 0,
     reduced_precision: bool = True,
-    threshold: float = THRESHOLD,
+    threshold: float | None = None,
     **options: Any,
 ) -> list[Explanation]:
     """Explains `target`: by default the toxicity score, or the predicted label where the toxic ones are unknown.
 
     `method` is a name, with its `options`, or an explainer object; by default deep_shap, for a function
-    kernel_shap, and for a rule system rules. `reduced_precision=False` keeps sampling explainers in float32.
-    MiCE's edits must cross `threshold`.
+    kernel_shap, for a rule system rules, and for an endpoint or a guard occlusion.
+    `reduced_precision=False` keeps sampling explainers in float32.
+    A text is flagged from `threshold`, by default the model's own or 0.5, and MiCE's edits must cross it.
     """
+    if threshold is None:
+        threshold = THRESHOLD if classifier.threshold is None else classifier.threshold
     require_range("threshold", threshold, 0, 1)
     if method is None:
-        method = next(name for name in ("deep_shap", "rules", "kernel_shap") if name in classifier.default_explainers)
-    name, explainer = name_of(method), prepare(classifier, method, options)
+        method = next((name for name in _PREFERRED if name in classifier.default_explainers), "occlusion")
+    explainer = prepare(classifier, method, options)
     if isinstance(texts, str):
         raise InputError('Pass a list of texts, as in explain(classifier, ["a text"]).')
     whole = split_units(classifier, texts, unit)
+    with classifier.working():
+        explanations = attribute(
+            classifier,
+            whole,
+            explainer,
+            target=target,
+            seed=seed,
+            reduced_precision=reduced_precision,
+            threshold=threshold,
+        )
+        return _with_probabilities(classifier, explanations, _targets(classifier, whole, target), threshold)
+
+
+def _with_probabilities(
+    classifier: Classifier, explanations: list[Explanation], targets: list[Target], threshold: float
+) -> list[Explanation]:
+    """Most explainers have scored the whole text on their way, so only the others' texts are run."""
+    unscored = [own.text for own in explanations if "value" not in own.details or own.quantity not in _QUANTITIES]
+    logits, head, finished = dict(zip(unscored, classifier.logits(unscored), strict=True)), classifier.head, []
+    for own, target in zip(explanations, targets, strict=True):
+        if own.text in logits:
+            probability = target.measure(logits[own.text][None])[0]
+        else:
+            probability = own.details["value"] if own.quantity == "probability" else expit(own.details["value"])
+        is_toxicity = bool(head.positive_labels) and target == head.toxicity
+        finished.append(replace(own, probability=float(probability), threshold=threshold if is_toxicity else None))
+    return finished
+
+
+def attribute(
+    classifier: Classifier,
+    whole: Sequence[Text],
+    explainer: Explainer,
+    *,
+    target: object,
+    seed: int,
+    reduced_precision: bool,
+    threshold: float,
+) -> list[Explanation]:
+    """Scores the words of each text, as `explain` does, but not the texts themselves."""
+    name = name_of(explainer)
     targets = _targets(classifier, whole, target)
     tasks = [
         Task(text, goal, seed, reduced_precision, threshold)
@@ -71,11 +119,8 @@ def explain(
         result = next(remaining) if task.size else Attribution(np.empty(0))
         scores = np.full(len(text.spans), np.nan)
         scores[classifier.visible_words(text, task.text)] = result.scores
-        explanations.append(
-            Explanation(
-                text.string, text.words, [*text.spans], scores, task.target.name, name, quantity, result.details
-            )
-        )
+        described = task.target.name, name, quantity, result.details, getattr(explainer, "signed", True)
+        explanations.append(Explanation(text.string, text.words, [*text.spans], scores, *described))
     return explanations
 
 

@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from biasaudit.auditing.analyses import attention, classification, groups, quality, samples
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting import bias_figures, figures, tables, verdict, wording
+from biasaudit.reporting.explanation import AWAY, STRONGEST, TOWARD, decision_sentence, legend
 from biasaudit.reporting.table import Table
 
 if TYPE_CHECKING:
@@ -32,7 +33,8 @@ def samples_html(result: AuditResult) -> str:
 
 def explanation_html(explanation: "Explanation") -> str:
     """Renders one text with its words shaded."""
-    return render("explanation.html", explanation=explanation)
+    key = [(_colour(tint), meaning) for tint, meaning in legend(explanation)]
+    return render("explanation.html", explanation=explanation, decision=decision_sentence(explanation), legend=key)
 
 
 def figure_html(figure: Figure) -> str:
@@ -87,10 +89,14 @@ def _shade(text: str, spans: Sequence[Sequence[int]], scores: Sequence[float | N
             "gap": text[previous:start],
             "word": text[start:end],
             "score": None if np.isnan(score) else score,
-            "colour": f"rgba({'230,80,50' if score > 0 else '40,130,220'},{0.7 * abs(score) / largest:.2f})",
+            "colour": _colour(TOWARD if score > 0 else AWAY, STRONGEST * abs(score) / largest),
         }
         for previous, (start, end), score in zip(ends, spans, values.tolist(), strict=False)
     ]
+
+
+def _colour(tint: Sequence[int], opacity: float = STRONGEST) -> str:
+    return f"rgba({','.join(map(str, tint))},{opacity:.2f})"
 
 
 def _edited(words: Sequence[str], changes: Sequence[dict[str, Any]]) -> list[tuple[str, str]]:
