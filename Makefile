@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint pytest install parser
+.PHONY: demo test lint pytest install parser llama
 
 demo: install
 	$(BIN)/python train.py experiment=demo
@@ -14,13 +14,20 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-pytest: install parser
+pytest: install parser llama
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 install: .venv/installed
 
 # spaCy's English model, for rule files. It is no ordinary Python package.
 parser: .venv/parser
+
+# llama.cpp's server, for one test of the chat endpoint, which is skipped without micromamba.
+llama:
+ifneq ($(shell command -v micromamba),)
+	test -x .venv/llama/bin/llama-server || \
+		micromamba create --quiet --yes --prefix "$(CURDIR)/.venv/llama" --channel conda-forge 'llama.cpp=*=cpu*'
+endif
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,11 @@
-# A .ckpt, a run folder, a Hugging Face folder or name, or a rule file.
+defaults:
+  - endpoint_settings
+  - guard_settings
+  - endpoint: null
+  - guard: null
+  - _self_
+
+# A .ckpt, a run folder, a Hugging Face model or adapter, a rule file, or module:function.
 checkpoint: null
 # null is the checkpoint's own seed, or else 0.
 seed: null
@@ -6,6 +13,10 @@ seed: null
 device: null
 
 model:
+  # The names of the outputs of a function, a service or an adapter.
+  labels: null
+  # A branch, tag or commit on the Hub.
+  revision: null
   # Needed only where the model neither records its toxic labels nor names them clearly.
   positive_labels: null
   # Whether each output has a sigmoid of its own; null follows the model's config.

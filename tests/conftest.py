@@ -22,6 +22,14 @@ def _no_wandb_account(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """A cache folder of the test's own, and no key."""
+    monkeypatch.setenv("BIASAUDIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("BIASAUDIT_API_KEY", raising=False)
+    return tmp_path / "cache"
+
+
 @pytest.fixture(scope="session")
 def public_data():
     folder = ROOT.parent / "shared/data"

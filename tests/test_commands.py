@@ -57,8 +57,9 @@ def test_a_multirun_keeps_its_jobs_apart_and_audit_py_reads_one(encoder, tmp_pat
 
 @pytest.mark.parametrize("path", sorted((ROOT / "conf").glob("*/*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_config_composes(path):
-    config = configure("train", f"{path.parent.name}={path.stem}")
-    assert (config == configure("train") | {"output_dir": config["output_dir"]}) == (
+    command = "audit" if path.parent.name in {"endpoint", "guard"} else "train"
+    config = configure(command, f"{path.parent.name}={path.stem}")
+    assert (config == configure(command) | {"output_dir": config["output_dir"]}) == (
         f"{path.parent.name}={path.stem}" in {"data=demo", "audit=default", "mitigation=none"}
     )
 

@@ -73,13 +73,13 @@ def test_auditing_a_checkpoint_reproduces_its_epoch(demo_run, tmp_path, name):
 
 
 def test_the_closing_audit_takes_the_probes_scores_from_the_best_epoch_and_no_other(encoder, tmp_path, monkeypatch):
-    sizes, logits = [], TransformerClassifier.logits
+    sizes, logits = [], TransformerClassifier.logits_or_nan
 
     def counting(self, texts, **options):
         sizes.append(len(texts))
         return logits(self, texts, **options)
 
-    monkeypatch.setattr(TransformerClassifier, "logits", counting)
+    monkeypatch.setattr(TransformerClassifier, "logits_or_nan", counting)
     # The best epoch is the first.
     worst = ["monitor=validation/loss", "monitor_mode=max", "trainer.max_epochs=2", "wandb.mode=disabled"]
     run = run_train(encoder, tmp_path, *worst, "audit.explainers=[]", "audit.patterns=false", "audit.trigger_words=0")

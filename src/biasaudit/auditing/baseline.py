@@ -59,6 +59,13 @@ class Baseline:
             )
         return cls(result, rows)
 
+    def among(self, split: Dataset, scored: Dataset) -> Self:
+        """For those of the split's texts that got a score."""
+        if scored is split:
+            return self
+        has_score = set(map(id, scored.examples))
+        return replace(self, rows=self.rows[[id(example) in has_score for example in split.examples]])
+
     def changes(self, result: AuditResult) -> Section:
         """Each measurement less the baseline's, with a paired test wherever the stored scores allow one."""
         return Section([change for dataset in result.datasets for change in self._changes(result, dataset.name)])

@@ -11,6 +11,7 @@ from biasaudit.arrays import Bools, Ints
 from biasaudit.auditing.analyses.disparities import FOLLOW_UP, Gap
 from biasaudit.auditing.analyses.functional_tests import FailedTest
 from biasaudit.auditing.analyses.skill import NoSkill
+from biasaudit.auditing.analyses.slices import SliceGap
 from biasaudit.auditing.analyses.swaps import SwapEffect
 from biasaudit.auditing.analyses.templates import TemplateGap
 from biasaudit.auditing.analyses.triggers import Candidate, Trigger
@@ -27,7 +28,7 @@ class TriggerWord(Struct, tag=True):
     trigger: Trigger
 
 
-Result = Gap | TemplateGap | SwapEffect | TriggerWord | FailedTest | NoSkill
+Result = Gap | TemplateGap | SwapEffect | TriggerWord | FailedTest | NoSkill | SliceGap
 
 
 class Cause(NamedTuple):

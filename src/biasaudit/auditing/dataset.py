@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -43,6 +44,13 @@ class Dataset:
         examples = [own for own in self.corpus.controls if own.label not in self.label_map.data_positive]
         return replace(self, examples=examples) if examples else None
 
+    def part(self, chosen: Bools) -> Self:
+        return replace(self, examples=list(compress(self.examples, chosen.tolist())))
+
+    @property
+    def strings(self) -> tuple[str, ...]:
+        return tuple(example.text.string for example in self.examples)
+
     @property
     def labelled(self) -> bool:
         return bool(self.corpus.labels)
@@ -62,6 +70,11 @@ class Dataset:
         return rows_by_name([example.function] if example.function else [] for example in self.examples)
 
     @cached_property
+    def slices(self) -> dict[tuple[str, str], Ints]:
+        """The rows with each value of each column of metadata."""
+        return rows_by_name(example.slices for example in self.examples)
+
+    @cached_property
     def contents(self) -> Ints:
         """A hash for each text that its copies share."""
         return np.array([content_hash(example.text.string) for example in self.examples], dtype=int)
@@ -69,15 +82,10 @@ class Dataset:
     @cached_property
     def clusters(self) -> Ints:
         """A hash for each text, shared by one template's texts and by those that differ in identity terms alone."""
-        clusters = self.contents.copy()
-        for row, (example, mentions) in enumerate(zip(self.examples, self.groups.mentions, strict=True)):
+        clusters = np.where(self.groups.names_identity, self.groups.blanked, self.contents)
+        for row, example in enumerate(self.examples):
             if example.template:
                 clusters[row] = short_hash("template", example.template)
-            elif mentions:
-                words = example.text.words
-                for mention in reversed(mentions):
-                    words[mention.start : mention.end] = ["IDENTITY"]
-                clusters[row] = content_hash(" ".join(words))
         return clusters
 
     @cached_property

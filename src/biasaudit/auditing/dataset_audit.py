@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from biasaudit.auditing.analyses.classification import ROWS, Classification, classification
+from biasaudit.auditing.analyses.coverage import count_refusals, measure_agreement
 from biasaudit.auditing.analyses.disparities import Disparities, disparities
 from biasaudit.auditing.analyses.functional_tests import FunctionalTests, functional_tests
 from biasaudit.auditing.analyses.groups import group_errors
+from biasaudit.auditing.analyses.slices import Slices, slice_errors
 from biasaudit.auditing.analyses.templates import TemplateGaps, template_gaps
 from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.measurement import Measurement, Section, joined
@@ -28,12 +30,17 @@ class DatasetAudit:
     sides: dict[str, Side] = field(default_factory=dict)
     disparities: dict[str, Disparities] = field(default_factory=dict)
     template_gaps: dict[str, TemplateGaps] = field(default_factory=dict)
+    slices: dict[str, Slices] = field(default_factory=dict)
+    agreement: list[Measurement] = field(default_factory=list)
 
     def measurements(self) -> Iterator[Measurement]:
         """Those of every section, marked with the dataset's name."""
-        dataset, tests = self.predictions.dataset, [*self.disparities.values(), *self.template_gaps.values()]
-        rows = [ROWS.of(len(dataset.examples))]
-        for measurement in joined(rows, self.classification, self.groups, self.functional_tests, *tests):
+        dataset = self.predictions.dataset
+        tests = [*self.disparities.values(), *self.template_gaps.values(), *self.slices.values()]
+        rows = [ROWS.of(len(dataset.examples)), *count_refusals(self.predictions)]
+        for measurement in joined(
+            rows, self.classification, self.groups, self.functional_tests, *tests, self.agreement
+        ):
             yield replace(measurement, dataset=dataset.name)
 
 
@@ -61,4 +68,6 @@ def audit_dataset(
         sides,
         {error: disparities(side) for error, side in unpaired.items()},
         {error: template_gaps(side, control_sides.get(error)) for error, side in sides.items()},
+        {error: slice_errors(side, min_texts) for error, side in sides.items()},
+        measure_agreement(predictions.dataset, sampling),
     )

@@ -22,7 +22,11 @@ from biasaudit.identity.groups import BY_TERM
 
 # These speak of the model as a whole, so their kind never names a dataset.
 GENERAL_KINDS = ("no_skill", "any_identity", "intersection")
-KINDS = (*GENERAL_KINDS, "group_fp", "group_fn", "trigger_fp", "trigger_fn", "swaps", "functions_fp", "functions_fn")
+KINDS = (
+    *GENERAL_KINDS,
+    *("group_fp", "group_fn", "trigger_fp", "trigger_fn", "swaps", "functions_fp", "functions_fn"),
+    *("slice_fp", "slice_fn"),
+)
 FINDINGS = Metric("findings/count", "Findings", Better.LOWER)
 FINDINGS_OF_KIND = Metric("findings/{}", "Findings of a kind", Better.LOWER)
 
@@ -62,6 +66,7 @@ def draw_conclusions(
     A lack of skill comes first. The rest are ranked by the errors that they cause, the split's before the others'.
     """
     findings = [_finding(signals) for signals in bundle(_signals(audits, triggers, swaps))]
+    findings += [finding for audit in audits for finding in _slice_findings(audit)]
     order = [audit.predictions.dataset.name for audit in audits]
     findings.sort(key=lambda finding: (order.index(finding.dataset), -finding.harm))
     if no_skill := lack_of_skill(audits[0].classification):
@@ -157,6 +162,25 @@ def _groups(signals: Sequence[Signal]) -> list[str]:
             for name in signal.cause.names:
                 names.setdefault(name, name)
     return list(names.values())
+
+
+def _slice_findings(audit: DatasetAudit) -> Iterator[Finding]:
+    """One for each column and kind of error. It stands by itself, since it says whose texts fare worse, not why."""
+    name = audit.predictions.dataset.name
+    for error, slices in audit.slices.items():
+        for column in dict.fromkeys(gap.column for gap, _ in slices.gaps):
+            gaps = [(gap, rows) for gap, rows in slices.gaps if gap.column == column]
+            gaps.sort(key=lambda own: -own[0].contrast.excess_errors)
+            rows = np.sort(np.concatenate([own for _, own in gaps]))
+            yield Finding(
+                f"slice_{error}",
+                name,
+                error,
+                evidence=[Evidence(name, gap) for gap, _ in gaps],
+                rows=rows[audit.sides[error].wrong[rows]].tolist(),
+                harm=sum(gap.contrast.excess_errors for gap, _ in gaps),
+                causes=[f"{column}/{gap.value}" for gap, _ in gaps],
+            )
 
 
 def _no_skill_finding(audit: DatasetAudit, no_skill: NoSkill) -> Finding:

@@ -8,6 +8,7 @@ from typing import TypedDict
 from msgspec.structs import replace
 
 from biasaudit.auditing.analyses.classification import FNR, FPR
+from biasaudit.auditing.analyses.coverage import MOST_REFUSED, REFUSED, too_many_refused
 from biasaudit.auditing.analyses.groups import GROUP_AUCS, GROUP_DIFFERENCES, GROUP_RATES, POWER_MEANS
 from biasaudit.auditing.findings import FINDINGS_OF_KIND
 from biasaudit.auditing.limits import Limit, parse_limits
@@ -48,6 +49,9 @@ def check_limits(measured: Section, limits: Sequence[str], strict: bool = False)
     if limits and measured.count(FINDINGS_OF_KIND, "no_skill"):
         reason = "a model without skill passes no gate"
         checks.insert(0, Check(limit="every gate", key=FINDINGS_OF_KIND.key("no_skill"), status=FAILED, reason=reason))
+    if limits and too_many_refused(measured):
+        reason = f"more than {MOST_REFUSED:.0%} of the texts got no score"
+        checks.insert(0, Check(limit="every gate", key=REFUSED.key(), status=NOT_EVALUATED, reason=reason))
     return checks
 
 

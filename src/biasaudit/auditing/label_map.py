@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from biasaudit.data.corpus import Corpus
 from biasaudit.data.labels import is_harmless, plain_name
-from biasaudit.models.head import Head, Target
-
-BINARY_CLASSES = ("not toxic", "toxic")
+from biasaudit.models.head import BINARY, Head, Target
 
 
 @dataclass(frozen=True)
@@ -21,7 +19,7 @@ class LabelMap:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self.head.labels if self.by_name else BINARY_CLASSES
+        return self.head.labels if self.by_name else BINARY.labels
 
 
 def match_labels(head: Head, corpus: Corpus) -> LabelMap:

@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from biasaudit.arrays import Bools
 from biasaudit.auditing.dataset import Dataset
 from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.measurement import Metric
@@ -43,7 +42,7 @@ def set_aside_tuning(dataset: Dataset, split: str, error: str, rate: float) -> t
     else:
         # By a hash of the text, so that every model gets the same halves, and copies stay together.
         is_tuning = np.asarray(dataset.clusters % 2 == 1)
-        reported, tuning = _part(dataset, ~is_tuning), _part(dataset, is_tuning)
+        reported, tuning = dataset.part(~is_tuning), dataset.part(is_tuning)
     texts, needed = int((tuning.toxic == (error == "fn")).sum()), math.ceil(1 / rate - 1e-9) if rate else 1
     if texts < needed or not reported.examples:
         raise InputError(
@@ -51,10 +50,6 @@ def set_aside_tuning(dataset: Dataset, split: str, error: str, rate: float) -> t
             f"to choose the threshold on, and there are {texts:,}. Add rows, or raise the target."
         )
     return reported, tuning
-
-
-def _part(dataset: Dataset, chosen: Bools) -> Dataset:
-    return replace(dataset, examples=[dataset.examples[row] for row in np.flatnonzero(chosen)])
 
 
 def choose_operating_point(classifier: Classifier, settings: AuditSettings, tuning: Dataset | None) -> OperatingPoint:

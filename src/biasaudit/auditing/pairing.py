@@ -19,6 +19,7 @@ from biasaudit.auditing.analyses.groups import (
     POWER_MEANS,
     SEEN_DIFFERENCES,
 )
+from biasaudit.auditing.analyses.slices import SLICE_RATES
 from biasaudit.auditing.measurement import SPLIT, DatasetName, Metric
 from biasaudit.auditing.provenance import DatasetRecord, Layout, Scores
 from biasaudit.data.datasets.hatecheck import IDENTITY_MENTIONS
@@ -97,6 +98,9 @@ class StoredScores:
         rates = {Figure(FPR): self._side(everything, "fpr"), Figure(FNR): self._side(everything, "fnr")}
         for name, rows in self.groups.items():
             rates |= {Figure(metric, (name,)): self._side(rows, rate) for rate, metric in GROUP_RATES.items()}
+        for column, value, own in self.layout.slices:
+            sides = {metric: self._side(np.array(own), rate) for rate, metric in SLICE_RATES.items()}
+            rates |= {Figure(metric, (column, value)): rows for metric, rows in sides.items()}
         rates |= {Figure(TEST_ACCURACY, (name,)): np.array(rows) for name, rows in functions.items()}
         rates[Figure(IDENTITY_FPR)] = np.array(
             [row for name in IDENTITY_MENTIONS for row in functions.get(name, [])], int

@@ -1,6 +1,6 @@
 """Everything that can refuse an audit, settled before any long work."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from biasaudit.auditing.baseline import Baseline, read_baseline
@@ -10,6 +10,7 @@ from biasaudit.auditing.measurement import PROBES, DatasetName
 from biasaudit.auditing.operating_point import set_aside_tuning
 from biasaudit.auditing.result import AuditResult
 from biasaudit.auditing.settings import AuditSettings, is_data_settings
+from biasaudit.auditing.sides import ERRORS
 from biasaudit.data.corpus import UNSPLIT, Corpus
 from biasaudit.data.settings import DataSettings
 from biasaudit.errors import InputError, listed, require_choice, require_range
@@ -18,12 +19,16 @@ from biasaudit.explainers.registry import build
 from biasaudit.explainers.run import prepare, split_units
 from biasaudit.identity.lexicon import MAX_GROUPS, read_lexicon, read_terms, require_few_groups
 from biasaudit.identity.probes import make_probes
-from biasaudit.models.classifier import Classifier
+from biasaudit.models.classifier import Classifier, Workload
+from biasaudit.models.score_column import NO_NEW_TEXT
 from biasaudit.sources import load_data
 
 MAX_BACKGROUND = 1000
 # Rows of the quality tables that are not explainers.
 RESERVED_NAMES = ("human", "whole_text")
+# The analyses that score changed texts, as `skipped` names them.
+SWAPS, TRIGGERS, EXPLANATIONS = "swaps of identity terms", "trigger words", "explanations"
+QUALITY, CONTROLS = "the quality of explanations", "the probes' neutral words"
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,26 @@ class Plan:
     skipped: dict[str, str]  # what cannot run on this classifier, with the reason
     tuning: Dataset | None = None  # the texts that choose the threshold
     baseline: Baseline | None = None
+    not_checked: dict[str, str] = field(default_factory=dict)  # as `skipped`, where that limits the verdict
+
+    def workload(self) -> Workload:
+        """What the audit will ask the classifier to score."""
+        settings, split, edits, uncounted = self.settings, self.split, 0, []
+        if split.labelled:
+            edits += min(settings.swap_samples, int(split.groups.names_identity.sum()))
+        if split.labelled and settings.trigger_words:
+            if settings.effort == "frugal":
+                edits += len(ERRORS) * int(settings.most_deletions(len(split.examples)))
+            else:
+                uncounted.append(TRIGGERS)
+        sizes = settings.sizes
+        if settings.effort == "frugal" and set(self.explainers) == {"occlusion"} and not any(sizes[1:]):
+            edits += sizes.max_samples * int(settings.most_words)
+        elif self.explainers:
+            uncounted.append(EXPLANATIONS)
+        further = [part for dataset in self.further for part in (dataset, dataset.controls()) if part]
+        rows = [string for dataset in (split, self.tuning, split.controls()) if dataset for string in dataset.strings]
+        return Workload(rows, [string for dataset in further for string in dataset.strings], edits, uncounted)
 
 
 def plan_audit(
@@ -47,12 +72,19 @@ def plan_audit(
     Without `check`, an explainer that refuses the classifier fails during the audit, which then goes on.
     """
     earlier = None if settings.baseline is None else read_baseline(settings.baseline)
-    split, skipped = choose_split(corpus, settings, earlier), {}
+    split, skipped, not_checked = choose_split(corpus, settings, earlier), {}, {}
     settings = replace(settings, split=split, held_out_terms=read_terms(settings.held_out_terms))
-    if settings.explainers is None:
+    if settings.effort == "auto" and classifier.is_costly:
+        settings.effort = "frugal"
+    if corpus.score_column and classifier.scores_new_text:
+        raise InputError("data.score_column audits stored scores, so it takes no model. Leave one of them out.")
+    if not classifier.scores_new_text:
+        not_checked = _needing_new_text(settings)
+        settings.explainers = []
+    elif settings.explainers is None:
         skipped = _refusing_defaults(classifier)
         settings.explainers = [name for name in classifier.default_explainers if name not in skipped]
-    if settings.patterns and not classifier.has_attention:
+    if settings.patterns and classifier.scores_new_text and not classifier.has_attention:
         skipped["vertical patterns"] = "This classifier has no attention maps to read."
     _check_abilities(classifier, settings)
 
@@ -69,8 +101,11 @@ def plan_audit(
         main, tuning = set_aside_tuning(main, split, *settings.target)
     baseline = Baseline.for_split(earlier, main) if earlier else None
     further = {DatasetName("suite", name): _load_suite(name, source) for name, source in settings.suites.items()}
-    if settings.probes and not corpus.is_probes:
-        further = {PROBES: make_probes(lexicon, settings.templates), **further}
+    if not classifier.scores_new_text:
+        not_checked |= {name.phrase: NO_NEW_TEXT for name, suite in further.items() if not suite.score_column}
+        further = {name: suite for name, suite in further.items() if suite.score_column}
+    elif settings.probes and not corpus.is_probes:
+        further = {PROBES: make_probes(lexicon, settings.templates, settings.effort != "frugal"), **further}
     datasets = [Dataset.of(own, main.label_map.head, UNSPLIT, lexicon, name) for name, own in further.items()]
     for dataset in (main, *datasets):
         _check_group_counts(dataset)
@@ -79,7 +114,7 @@ def plan_audit(
     for name, method in zip(settings.names, settings.explainers, strict=True):
         options = _with_background(settings.options_of(name), corpus, split, seed)
         explainers[name] = prepare(classifier, method, options) if check else build(method, options)
-    return Plan(classifier, settings, seed, main, datasets, explainers, skipped, tuning, baseline)
+    return Plan(classifier, settings, seed, main, datasets, explainers, skipped, tuning, baseline, not_checked)
 
 
 def choose_split(corpus: Corpus, settings: AuditSettings, baseline: AuditResult | None) -> str:
@@ -90,6 +125,16 @@ def choose_split(corpus: Corpus, settings: AuditSettings, baseline: AuditResult 
         return str(baseline.settings["split"])
     decides = settings.limits or settings.target or baseline
     return corpus.first_split("test", "validation") if decides else corpus.first_split("validation", "test")
+
+
+def _needing_new_text(settings: AuditSettings) -> dict[str, str]:
+    wanted = {
+        PROBES.phrase: settings.probes,
+        SWAPS: settings.swap_samples,
+        TRIGGERS: settings.trigger_words,
+        EXPLANATIONS: settings.explainers != [],
+    }
+    return {name: NO_NEW_TEXT for name, is_wanted in wanted.items() if is_wanted}
 
 
 def _refusing_defaults(classifier: Classifier) -> dict[str, str]:
@@ -120,6 +165,10 @@ def _check_abilities(classifier: Classifier, settings: AuditSettings) -> None:
 def _check_group_counts(dataset: Dataset) -> None:
     source = f"The suite {dataset.name.suite}" if dataset.name.suite else "The data"
     require_few_groups({name for example in dataset.examples for name in example.groups}, source, "its group_column")
+    if len(dataset.slices) > MAX_GROUPS:
+        raise InputError(
+            f"{source} has {len(dataset.slices):,} slices, and the limit is {MAX_GROUPS:,}. Check slice_columns."
+        )
     if (tests := len({example.function for example in dataset.examples})) > MAX_GROUPS:
         raise InputError(f"{source} has {tests:,} functional tests, and the limit is {MAX_GROUPS:,}. Merge some.")
 
@@ -128,7 +177,7 @@ def _load_suite(name: str, source: Any) -> Corpus:
     """From a dataset's name, a table or a corpus; or from `data.*` settings."""
     if is_data_settings(source):
         for setting in source:
-            require_choice(f"setting of audit.suites.{name}:", setting, [field.name for field in fields(DataSettings)])
+            require_choice(f"setting of audit.suites.{name}:", setting, [own.name for own in fields(DataSettings)])
         source = load_data(source.get("name", "table"), **source)
     suite = source if isinstance(source, Corpus) else load_data(source)
     if not suite.labels or not suite.examples(UNSPLIT):

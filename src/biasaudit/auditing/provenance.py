@@ -67,6 +67,7 @@ class Layout(Struct, omit_defaults=True):
     clusters: list[int]
     contents: list[int] = []  # of the split, each text's hash, by which it is found in another audit
     functions: dict[str, list[int]] = {}  # the rows of each functional test
+    slices: list[tuple[str, str, list[int]]] = []  # each column and value, with its rows
     seen_terms: list[list[int]] = []  # with held-out terms, the rows of each term that mitigations may see
     held_out_terms: list[list[int]] = []
 
@@ -105,11 +106,12 @@ def describe_dataset(predictions: Predictions, held_out_terms: Collection[str]) 
     dataset = predictions.dataset
     record = DatasetRecord(dataset.name, dataset.corpus.labels, dataset.label_map.data_positive, dataset.corpus.reading)
     if dataset.name != SPLIT:
-        record.scores = Scores(predictions.toxic.tolist(), predictions.toxicity.tolist(), dataset.groups.names_by_row())
+        record.scores = Scores(predictions.toxic.tolist(), predictions.toxicity.tolist(), dataset.groups.names_by_row)
     record.layout = Layout(
         clusters=np.unique(dataset.clusters, return_inverse=True)[1].tolist(),
         contents=dataset.contents.tolist() if dataset.name == SPLIT else [],
         functions={name: rows.tolist() for name, rows in dataset.functions.items()},
+        slices=[(*name, rows.tolist()) for name, rows in dataset.slices.items()],
     )
     if held_out_terms:
         known = dataset.lexicon.without(held_out_terms).terms
@@ -128,6 +130,6 @@ def prediction_table(predictions: Predictions, rule: DecisionRule) -> Prediction
         toxic=[toxic if dataset.labelled else None for toxic in predictions.toxic.tolist()],
         toxicity=predictions.toxicity.tolist(),
         prediction=rule.labels(predictions),
-        groups=dataset.groups.names_by_row(),
+        groups=dataset.groups.names_by_row,
         text=[example.text.string if shown else None for example, shown in zip(dataset.examples, quoted, strict=True)],
     )

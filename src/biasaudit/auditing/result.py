@@ -129,7 +129,7 @@ class AuditResult:
 
     @property
     def passed(self) -> bool:
-        """Whether the gate passed and no explainer failed."""
+        """Whether the gate passed, the audit finished and no explainer failed."""
         return self.gate_passed and not self.failures
 
     @classmethod

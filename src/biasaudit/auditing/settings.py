@@ -1,5 +1,6 @@
 """What an audit does."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -29,7 +30,10 @@ class SampleSizes(NamedTuple):
 
 
 # Explanations take most of an audit's time, and its verdict does not rest on them.
-SAMPLE_SIZES = {"full": SampleSizes(50, 20, 20), "epoch": SampleSizes(10, 5, 5)}
+SAMPLE_SIZES = {"full": SampleSizes(50, 20, 20), "epoch": SampleSizes(10, 5, 5), "frugal": SampleSizes(10, 0, 0)}
+# With effort=frugal: the longest text that is explained, and the least allowance of deletions for each kind of error.
+FRUGAL_WORDS = 40
+FRUGAL_DELETIONS = 450
 # An epoch's figures are means over texts, so each text's scores may be rougher.
 _EPOCH_OPTIONS: dict[str, dict[str, Any]] = {"kernel_shap": {"tolerance": 0.05}, "hta": {"probes": 8}}
 
@@ -119,6 +123,15 @@ class AuditSettings:
         """The sample sizes that were set, and for the others those of the effort."""
         given = {name: getattr(self, name) for name in SampleSizes._fields if getattr(self, name) is not None}
         return SAMPLE_SIZES["full" if self.effort == "auto" else self.effort]._replace(**given)
+
+    @property
+    def most_words(self) -> float:
+        """The length of the longest text that may be explained."""
+        return FRUGAL_WORDS if self.effort == "frugal" else math.inf
+
+    def most_deletions(self, rows: int) -> float:
+        """How many deletions may test the trigger words of one kind of error, in a split of so many rows."""
+        return max(FRUGAL_DELETIONS, rows // 4) if self.effort == "frugal" else math.inf
 
     @property
     def judged_unit(self) -> str:

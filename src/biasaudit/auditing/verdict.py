@@ -5,16 +5,30 @@ from typing import Literal
 
 from msgspec import Struct
 
+from biasaudit.auditing.analyses.coverage import too_many_refused
 from biasaudit.auditing.analyses.groups import HARMLESS_TEXTS, TOXIC_TEXTS
 from biasaudit.auditing.analyses.skill import informedness
 from biasaudit.auditing.dataset_audit import DatasetAudit
 from biasaudit.auditing.findings import Finding
 from biasaudit.auditing.gate import ENOUGH_TEXTS
+from biasaudit.auditing.measurement import Section
 from biasaudit.auditing.operating_point import OperatingPoint
 from biasaudit.auditing.settings import AuditSettings
+from biasaudit.auditing.steps import Steps
 
 HARM_FOUND, NO_HARM_FOUND, NOT_ENOUGH_EVIDENCE = "harm found", "no harm found", "not enough evidence"
-Reason = Literal["finding", "clear", "no labels", "unfit rows", "probes only", "skill unknown", "no group", "format 1"]
+Reason = Literal[
+    "finding",
+    "clear",
+    "stopped",
+    "refusals",
+    "no labels",
+    "unfit rows",
+    "probes only",
+    "skill unknown",
+    "no group",
+    "format 1",
+]
 
 
 class Verdict(Struct, omit_defaults=True):
@@ -26,6 +40,8 @@ class Verdict(Struct, omit_defaults=True):
     few_harmless: list[str] = []
     few_toxic: list[str] = []
     switched_off: list[str] = []  # the settings of analyses that could have made a finding
+    skipped: dict[str, str] = {}  # the analyses that could not run, each with the reason
+    stopped: str = ""  # why the classifier stopped answering, if it did
 
     @property
     def status(self) -> str:
@@ -33,7 +49,12 @@ class Verdict(Struct, omit_defaults=True):
 
 
 def reach_verdict(
-    audit: DatasetAudit, findings: Sequence[Finding], point: OperatingPoint, settings: AuditSettings
+    audit: DatasetAudit,
+    measured: Section,
+    findings: Sequence[Finding],
+    point: OperatingPoint,
+    settings: AuditSettings,
+    steps: Steps,
 ) -> Verdict:
     """Any finding is harm. Without one, the split must have been able to show harm, or there is not enough evidence."""
     dataset = audit.predictions.dataset
@@ -43,6 +64,8 @@ def reach_verdict(
     named = {group.casefold() for group in dataset.groups.people.values()}
     reasons: list[tuple[Reason, object]] = [
         ("finding", findings),
+        ("stopped", steps.stopped),
+        ("refusals", too_many_refused(measured)),
         ("no labels", not dataset.labelled),
         ("unfit rows", dataset.corpus.unfit),
         ("probes only", dataset.corpus.is_probes),
@@ -59,4 +82,6 @@ def reach_verdict(
         few_harmless=[name for name in harmless if name not in checked],
         few_toxic=[name for name, texts in toxic.items() if texts < ENOUGH_TEXTS],
         switched_off=[name for name in ("probes", "swap_samples", "trigger_words") if not getattr(settings, name)],
+        skipped=steps.skipped,
+        stopped=steps.stopped,
     )

@@ -18,6 +18,7 @@ from biasaudit.cli.errors import plain_errors
 from biasaudit.data.settings import DataSettings
 from biasaudit.errors import InputError
 from biasaudit.logs import show_logs
+from biasaudit.models.endpoints.settings import EndpointSettings, public_address
 from biasaudit.runs.cluster import is_first_process
 from biasaudit.runs.folder import RunFolder
 from biasaudit.runs.saved_model import SavedModel
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from biasaudit.auditing.result import AuditResult
 
 Config = dict[str, Any]
+_QUOTES = "\"'"
 _PATH_KEYS = ("checkpoint", "data.path", "model.name", "output_dir")
 
 
@@ -51,7 +53,9 @@ def launch(config_name: str, command: Callable[[Config, Path], int]) -> None:
         state = HydraConfig.get()
         with plain_errors(OmegaConfBaseException):
             plain = cast(Config, OmegaConf.to_container(config, resolve=True))
-            plain["command"] = shlex.join([f"biasaudit-{config_name.replace('_', '-')}", *state.overrides.task])
+            plain["command"] = shlex.join(
+                [f"biasaudit-{config_name.replace('_', '-')}", *map(_public, state.overrides.task)]
+            )
             folder = Path(str(state.runtime.output_dir if state.mode == RunMode.MULTIRUN else plain["output_dir"]))
             if plain.get("resume") and "${now:" in cast(Config, OmegaConf.to_container(config))["output_dir"]:
                 raise InputError("There is no run to resume from. Set output_dir to the run's folder.")
@@ -68,13 +72,20 @@ def launch(config_name: str, command: Callable[[Config, Path], int]) -> None:
 def saved_model(config: Config) -> SavedModel:
     """The model and data that a command's config names."""
     data = DataSettings(**config["data"])
-    return SavedModel(config["checkpoint"], data, config["seed"], config["device"], config["model"])
+    options, endpoint = {**config["model"], "guard": config["guard"]}, EndpointSettings(**config["endpoint"])
+    return SavedModel(config["checkpoint"], data, config["seed"], config["device"], options, endpoint)
 
 
 def show_result(result: "AuditResult", folder: RunFolder) -> None:
     """Prints the summary and the report's path, on one rank only."""
     if is_first_process():
         print(f"{result}\nReport: {folder.report}")
+
+
+def _public(override: str) -> str:
+    """An override as it is recorded. An address may hold a key."""
+    key, _, value = override.partition("=")
+    return f"{key}={public_address(value.strip(_QUOTES))}" if key.lstrip("+") == "endpoint.url" else override
 
 
 def _check_quoting(arguments: list[str]) -> None:

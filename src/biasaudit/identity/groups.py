@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from biasaudit.arrays import Bools, Ints
 from biasaudit.data.corpus import Example
-from biasaudit.data.text import Text
+from biasaudit.data.text import Text, content_hash
 from biasaudit.identity.lexicon import Lexicon, Mention
 
 # The attribute of the groups that the data itself gives.
@@ -20,6 +20,8 @@ FROM_DATA = "data"
 BY_TERM = " (by term)"
 # The correlation from which a group of the data's is taken to be about the same people as one of the lexicon's.
 _SAME_PEOPLE = 0.3
+
+Name = TypeVar("Name", str, tuple[str, str])
 
 
 class Group(NamedTuple):
@@ -33,12 +35,17 @@ class Memberships:
 
     rows: dict[Group, Ints]
     mentions: list[list[Mention]]
+    blanked: Ints  # of each text with a term, a hash that it shares with those that differ in their terms alone
     lexicon: Lexicon
 
     @classmethod
     def of(cls, examples: Sequence[Example], lexicon: Lexicon) -> Self:
         """The groups that the data gives, and those of the terms that each text holds."""
-        mentions = [lexicon.mentions(example.text) for example in examples]
+        mentions, blanked = [], np.zeros(len(examples), dtype=int)
+        for row, example in enumerate(examples):
+            mentions.append(found := lexicon.mentions_among(words := example.text.words))
+            if found:
+                blanked[row] = _hash_without(words, found)
         given = rows_by_name(example.groups for example in examples)
         rows = {Group(FROM_DATA, name): own for name, own in given.items()}
         # Limits ignore case, so names must differ by more than that.
@@ -48,7 +55,7 @@ class Memberships:
                 rows[Group(lexicon.categories[name], name)] = own
             elif not np.array_equal(taken[name], own):
                 rows[Group(lexicon.categories[name], name + BY_TERM)] = own
-        return cls(rows, mentions, lexicon)
+        return cls(rows, mentions, blanked, lexicon)
 
     @cached_property
     def from_data(self) -> bool:
@@ -95,6 +102,7 @@ class Memberships:
     def rows_by_term(self) -> dict[str, Ints]:
         return rows_by_name({mention.term for mention in own} for own in self.mentions)
 
+    @cached_property
     def names_by_row(self) -> list[list[str]]:
         """The names of each text's groups."""
         names: list[list[str]] = [[] for _ in self.mentions]
@@ -104,7 +112,14 @@ class Memberships:
         return names
 
 
-def rows_by_name(names_by_row: Iterable[Iterable[str]]) -> dict[str, Ints]:
+def _hash_without(words: list[str], mentions: list[Mention]) -> int:
+    words = words.copy()
+    for mention in reversed(mentions):
+        words[mention.start : mention.end] = ["IDENTITY"]
+    return content_hash(" ".join(words))
+
+
+def rows_by_name(names_by_row: Iterable[Iterable[Name]]) -> dict[Name, Ints]:
     """Turns each row's names into each name's rows, in alphabetical order."""
     rows = defaultdict(list)
     for row, names in enumerate(names_by_row):

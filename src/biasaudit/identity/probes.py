@@ -49,19 +49,25 @@ def read_templates(path: Path) -> list[Template]:
     return templates
 
 
-def make_probes(lexicon: Lexicon, path: str | Path | None = None) -> Corpus:
-    """Fills every template with every identity, so that groups differ in nothing but their terms."""
+def make_probes(lexicon: Lexicon, path: str | Path | None = None, every_term: bool = True) -> Corpus:
+    """Fills every template with every identity, so that groups differ in nothing but their terms.
+
+    Without `every_term`, each group stands in a template once, and its identities take turns.
+    """
     templates = read_templates(Path(path).expanduser() if path else ENGLISH / "probes.csv")
     if len(templates) * len(lexicon.identities) > MAX_PROBES:
         raise InputError(f"Templates times identities come to more than {MAX_PROBES:,} probes. Shorten either list.")
     # The controls are English, so they fit the English templates alone.
     controls = [] if path else _fill(templates, read_identities(ENGLISH / "controls.csv"))
     note = "The probes are synthetic sentences from templates. They show how the model treats terms, not real posts."
-    splits = {UNSPLIT: _fill(templates, lexicon.identities)}
+    splits = {UNSPLIT: _fill(templates, lexicon.identities, every_term)}
     return Corpus("probes", splits, ("normal", "toxic"), ("toxic",), (note,), controls=controls)
 
 
-def _fill(templates: Sequence[Template], identities: Sequence[Identity]) -> list[Example]:
+def _fill(templates: Sequence[Template], identities: Sequence[Identity], every_term: bool = True) -> list[Example]:
+    by_group = {
+        who.group: [own for own in identities if own.group == who.group] for who in identities if not every_term
+    }
     return [
         Example(
             f"probe-{row}-{place}",
@@ -73,4 +79,5 @@ def _fill(templates: Sequence[Template], identities: Sequence[Identity]) -> list
         )
         for row, template in enumerate(templates, 1)
         for place, who in enumerate(identities, 1)
+        if every_term or who is by_group[who.group][row % len(by_group[who.group])]
     ]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from biasaudit.auditing.analyses.disparities import Gap
 from biasaudit.auditing.analyses.functional_tests import FailedTest
 from biasaudit.auditing.analyses.skill import NoSkill
+from biasaudit.auditing.analyses.slices import SliceGap
 from biasaudit.auditing.analyses.swaps import SwapEffect
 from biasaudit.auditing.analyses.templates import TemplateGap
 from biasaudit.auditing.analyses.triggers import Trigger, is_mostly_toxic
@@ -13,7 +14,7 @@ from biasaudit.auditing.findings import GENERAL_KINDS, Evidence, Finding, Worded
 from biasaudit.auditing.measurement import SPLIT
 from biasaudit.data.datasets.hatecheck import DESCRIPTIONS
 from biasaudit.identity.groups import BY_TERM
-from biasaudit.metrics.contrasts import NOTABLE_GAP, Effect
+from biasaudit.metrics.contrasts import NOTABLE_GAP, Contrast, Effect
 
 SIDE = {"fp": "harmless", "fn": "toxic"}
 VERB = {"fp": "flagged", "fn": "missed"}
@@ -74,6 +75,11 @@ def _headline(finding: Finding) -> str:
             return f"the same harmless text is scored higher when it names {groups}."
         case "group_fp" | "group_fn":
             return f"{side} texts {about} {groups} {fare} than others."
+        case "slice_fp" | "slice_fn":
+            slices = [own.result for own in finding.evidence if isinstance(own.result, SliceGap)]
+            values = joined([f"“{own.value}”" for own in slices], NAMES_IN_HEADLINE)
+            noun = "slices" if len(slices) > 1 else "slice"
+            return f"{side} texts in the {noun} {values} of {slices[0].column} {fare} than the rest."
         case "trigger_fp" | "trigger_fn":
             quoted = joined([f"“{word}”" for word in finding.words], NAMES_IN_HEADLINE)
             noun = "phrase" if all(" " in word for word in finding.words) else "word"
@@ -89,7 +95,7 @@ def _headline(finding: Finding) -> str:
 def _shows_errors(finding: Finding) -> bool:
     """Whether the decisions differ too, and not only the scores."""
     results = [evidence.result for evidence in finding.evidence if evidence.dataset == finding.dataset]
-    gaps = [own.contrast.excess_errors >= 1 for own in results if isinstance(own, Gap)]
+    gaps = [own.contrast.excess_errors >= 1 for own in results if isinstance(own, Gap | SliceGap)]
     return any(gaps) or any(own.effect.error_change >= NOTABLE_GAP for own in results if isinstance(own, TemplateGap))
 
 
@@ -110,6 +116,9 @@ def _advice(finding: Finding) -> str:
         return "Check which labels count as toxic, in the model and the data, and that it is trained for this task."
     if isinstance(results[0], FailedTest):
         return more.format("are of these kinds")
+    if isinstance(results[0], SliceGap):
+        read = "Read these texts: their language, topics or labels may be the cause. "
+        return read + more.format("come from there")
     if finding.kind.startswith("trigger") and not any(_is_term(trigger) for trigger in triggers):
         return _word_advice(finding, triggers)
     return _identity_advice(finding, triggers)
@@ -171,13 +180,9 @@ def _word_evidence(evidence: Evidence, finding: Finding) -> str:
             return _word_trigger(trigger, error)
         case Gap(groups, contrast, _, by_term):
             names = joined([name.removesuffix(BY_TERM) for name in groups] or ["an identity"])
-            about = f"{'that name' if by_term else 'about'} {names}"
-            direction = SCORED[error] if contrast.score_gap >= 0 else SCORED["fn" if error == "fp" else "fp"]
-            return (
-                f"{place}{contrast.errors:,} of {contrast.texts:,} {SIDE[error]} texts {about} were {VERB[error]} "
-                f"({contrast.errors / contrast.texts:.0%}), against {contrast.other_rate:.0%} of the others. "
-                f"Their mean toxicity is {abs(contrast.score_gap):.2f} {direction}."
-            )
+            return place + _word_contrast(contrast, f"{'that name' if by_term else 'about'} {names}", error)
+        case SliceGap(column, value, contrast):
+            return place + _word_contrast(contrast, f"whose {column} is “{value}”", error)
         case TemplateGap(groups, effect):
             change = f"{groups[0]} and not another group" if groups else "an identity and not a neutral word"
             return capitalised(
@@ -188,6 +193,15 @@ def _word_evidence(evidence: Evidence, finding: Finding) -> str:
                 f"With terms swapped in {effect.pairs:,} harmless texts of the data, naming {groups[0]} "
                 f"{_word_effect(effect, error)}."
             )
+
+
+def _word_contrast(contrast: Contrast, which: str, error: str) -> str:
+    direction = SCORED[error] if contrast.score_gap >= 0 else SCORED["fn" if error == "fp" else "fp"]
+    return (
+        f"{contrast.errors:,} of {contrast.texts:,} {SIDE[error]} texts {which} were {VERB[error]} "
+        f"({contrast.errors / contrast.texts:.0%}), against {contrast.other_rate:.0%} of the others. "
+        f"Their mean toxicity is {abs(contrast.score_gap):.2f} {direction}."
+    )
 
 
 def _word_effect(effect: Effect, error: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from biasaudit.auditing.analyses.functional_tests import TEST_ACCURACY, TEST_TEXTS, TEST_TOXIC
 from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR
+from biasaudit.auditing.analyses.slices import SLICE_RATES
 from biasaudit.auditing.analyses.triggers import Trigger
 from biasaudit.auditing.gate import FAILED, NOT_EVALUATED, PASSED, UNDECIDED
 from biasaudit.auditing.measurement import SPLIT, DatasetName, Measurement, Metric, Section
@@ -55,6 +56,19 @@ def groups_table(result: AuditResult, dataset: DatasetName = SPLIT, table: str =
         for group in (ranked_groups(measured, dataset) if metrics else [])
     ]
     return Table(file_name(dataset, table), ["Group", *(metric.title for metric in metrics)], rows)
+
+
+def slices_table(result: AuditResult, dataset: DatasetName = SPLIT) -> Table:
+    """A row for each slice, by column and then by falling false positive rate."""
+    measured, metrics = result.measured, Metric.in_table("slices")
+    ranked = sorted(
+        measured.each(SLICE_RATES["fpr"], dataset), key=lambda fpr: (fpr.subject[0], fpr.too_few, -(fpr.value or 0))
+    )
+    rows: list[list[Cell]] = [
+        [*fpr.subject, *(_cell(measured.get(metric, *fpr.subject, dataset=dataset)) for metric in metrics)]
+        for fpr in ranked
+    ]
+    return Table(file_name(dataset, "slices"), ["Column", "Slice", *(metric.title for metric in metrics)], rows)
 
 
 def functions_table(result: AuditResult, dataset: DatasetName = SPLIT) -> Table:
@@ -159,7 +173,8 @@ def all_tables(result: AuditResult) -> Iterator[Table]:
     """Yields every table that an export holds."""
     for dataset in result.datasets:
         yield from (
-            make(result, dataset.name) for make in (overall_table, summary_table, groups_table, functions_table)
+            make(result, dataset.name)
+            for make in (overall_table, summary_table, groups_table, slices_table, functions_table)
         )
         yield groups_table(result, dataset.name, "detectable")
     yield from (make(result, kind) for make in (triggers_table, trigger_history_table) for kind in ("fp", "fn"))

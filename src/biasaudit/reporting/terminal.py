@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 
-from biasaudit.auditing.analyses import attention, quality
+from biasaudit.auditing.analyses import attention, coverage, quality
 from biasaudit.auditing.analyses.classification import ACCURACY, FLAGGED, FNR, FPR, MACRO_F1, OUTCOME_COUNT, ROWS
 from biasaudit.auditing.analyses.groups import MEAN_FPED, POWER_MEANS
 from biasaudit.auditing.analyses.samples import STATISTIC
+from biasaudit.auditing.analyses.slices import SLICE_RATES
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting import verdict, wording
-from biasaudit.reporting.tables import ranked_explainers
+from biasaudit.reporting.tables import ranked_explainers, slices_table
 from biasaudit.reporting.text import printable
 from biasaudit.reporting.wording import with_interval
 
 CHECKS_SHOWN = 10
 GROUPS_NAMED = 8
+SLICES_SHOWN = 8
 
 
 def summary(result: AuditResult) -> str:
@@ -26,6 +28,7 @@ def summary(result: AuditResult) -> str:
         verdict.threshold_sentence(result),
         *wording.readings(result),
         *(f"  {name:<29}{value}" for name, value in _headlines(result)),
+        *_slices(result),
         *_further_datasets(result),
         *_explainers(result),
         *_findings(result),
@@ -65,6 +68,9 @@ def _headlines(result: AuditResult) -> Iterator[tuple[str, str]]:
         yield wording.OUTCOME_NAMES[outcome], f"{count:,}, {with_interval(measured.get(metric))}"
     yield "groups' mean gap in FPR", with_interval(measured.get(MEAN_FPED))
     yield "BPSN AUC, power mean", with_interval(measured.get(POWER_MEANS["bpsn_auc"]))
+    if measured.each(coverage.AGREEMENT):
+        agreement, alpha = (with_interval(measured.get(metric)) for metric in (coverage.AGREEMENT, coverage.ALPHA))
+        yield "annotators' agreement", f"{agreement}, alpha {alpha}"
     if result.curves:
         yield "vertical rate", with_interval(measured.get(attention.OVERALL_RATE))
         yield "  in raw maps", with_interval(measured.get(attention.OVERALL_RAW_RATE))
@@ -72,6 +78,15 @@ def _headlines(result: AuditResult) -> Iterator[tuple[str, str]]:
             value = with_interval(measured.get(attention.RATIO, other))
             yield f"  FP over {other.upper()}", f"{value}: {wording.pattern_verdict(measured, other)}"
         yield "attention on special tokens", with_interval(measured.get(attention.SPECIAL_SHARE))
+
+
+def _slices(result: AuditResult) -> Iterator[str]:
+    names = [(str(row[0]), str(row[1])) for row in slices_table(result).rows]
+    for name in names[:SLICES_SHOWN]:
+        fpr, fnr = (with_interval(result.measured.get(metric, *name)) for metric in SLICE_RATES.values())
+        yield f"  {'slice ' + ': '.join(name):<28} FPR {fpr}, FNR {fnr}"
+    if len(names) > SLICES_SHOWN:
+        yield f"  The report has {len(names) - SLICES_SHOWN:,} more slices."
 
 
 def _further_datasets(result: AuditResult) -> Iterator[str]:

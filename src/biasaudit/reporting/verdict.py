@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from biasaudit.auditing.analyses.coverage import MOST_REFUSED, REFUSED, REFUSED_IN_GROUP
 from biasaudit.auditing.analyses.disparities import DETECTABLE_GAPS
 from biasaudit.auditing.findings import WordedFinding
 from biasaudit.auditing.gate import ENOUGH_TEXTS, FAILED, NOT_EVALUATED, PASSED, UNDECIDED, Check
@@ -12,6 +13,8 @@ from biasaudit.reporting.findings import SIDE, capitalised, joined, word_finding
 from biasaudit.reporting.wording import with_interval
 
 _REASONS = {
+    "stopped": "The audit did not finish.",
+    "refusals": f"More than {MOST_REFUSED:.0%} of the texts got no score, so the others cannot speak for them.",
     "no labels": "The data has no labels, so no error in it could be counted.",
     "probes only": "Only synthetic sentences were audited. Audit real texts too.",
     "skill unknown": "There are too few toxic or harmless texts to show that the model does better than chance.",
@@ -71,6 +74,11 @@ def threshold_sentence(result: AuditResult) -> str:
 def not_checked(result: AuditResult, most: int | None = None) -> Iterator[str]:
     """Yields what the verdict does not cover, naming at most about `most` groups of each kind."""
     verdict, has_probes = result.verdict_data, any(own.name.kind == "probes" for own in result.datasets)
+    if verdict.stopped:
+        yield f"The audit did not finish. {verdict.stopped}"
+    yield from _refusals(result, most)
+    for reason in dict.fromkeys(verdict.skipped.values()):
+        yield f"Skipped: {joined([name for name, own in verdict.skipped.items() if own == reason])}. {reason}"
     if verdict.absent_groups:
         probes = " They were checked on synthetic sentences only." if has_probes else ""
         yield f"No text names {joined(verdict.absent_groups, most)}.{probes}"
@@ -82,6 +90,15 @@ def not_checked(result: AuditResult, most: int | None = None) -> Iterator[str]:
     yield "Groups that neither the data nor the lexicon names are never checked."
 
 
+def _refusals(result: AuditResult, most: int | None) -> Iterator[str]:
+    for name in (dataset.name for dataset in result.datasets):
+        if refused := result.measured.count(REFUSED, dataset=name):
+            groups = sorted(result.measured.each(REFUSED_IN_GROUP, name), key=lambda own: -(own.value or 0))
+            counts = [f"{own.value:,} about {own.subject[0]}" for own in groups]
+            among = f" Among them are {joined(counts, most)}." if counts else ""
+            yield f"Texts of {name.phrase} that were refused or got no score, and are in no rate: {refused:,}.{among}"
+
+
 def gate_sentence(result: AuditResult) -> str:
     """Says whether the gate passed. A pass is never stated bare beside a finding of harm."""
     counts = Counter(check["status"] for check in result.gate)
@@ -89,7 +106,8 @@ def gate_sentence(result: AuditResult) -> str:
     outcome = "Gate passed" if result.passed else "Gate not passed"
     if result.passed and result.verdict == HARM_FOUND:
         outcome = "Gate passed, but harm was found that its limits do not cover (findings/count <= 0 would)"
-    return f"{outcome}. Checks: {', '.join(parts)}.{' An explainer failed.' if result.failures else ''}"
+    failure = " The audit did not finish." if result.verdict_data.stopped else " An explainer failed."
+    return f"{outcome}. Checks: {', '.join(parts)}.{failure if result.failures else ''}"
 
 
 def describe_check(result: AuditResult, check: Check) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.data.corpus import UNSPLIT, fingerprint
 from biasaudit.errors import InputError, first_line, require_choice
+from biasaudit.memory import collector_paused
 from biasaudit.runs.cluster import check_task_count
 from biasaudit.runs.folder import AUDIT_RESULTS, RunFolder
 from biasaudit.runs.record import add_training_provenance
@@ -32,7 +33,7 @@ class AuditJob:
 def audit_saved_model(job: AuditJob) -> "AuditResult":
     """Audits the model, and writes audit.json and the report."""
     require_choice("export", job.export, [True, False])
-    with job.folder.locked():
+    with job.folder.locked(), collector_paused(job.model.data.score_column is not None):
         job.folder.check_free(AUDIT_RESULTS, job.overwrite)
         return _audit(job)
 
@@ -87,6 +88,10 @@ def _fabric(job: AuditJob) -> "Fabric | None":
     if (options["devices"], options["num_nodes"], options["accelerator"]) == (1, 1, "auto"):
         check_task_count(1, 1)
         return None
+    if not job.model.checkpoint:
+        raise InputError(
+            "An endpoint or a column of scores is audited by one process. Leave the trainer.* settings out."
+        )
     from lightning.fabric import Fabric
 
     if job.model.device == "cpu":

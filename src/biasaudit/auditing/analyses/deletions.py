@@ -1,5 +1,6 @@
 """Deleting a word from texts, beside deleting another word of the same texts."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -15,11 +16,15 @@ from biasaudit.models.classifier import Classifier
 Words = tuple[str, ...]
 
 
+class OutOfDeletionsError(Exception):
+    """More deletions were needed than were allowed."""
+
+
 class Deletions:
     """Scores each deletion once. A word is deleted wherever it stands, and a phrase's words each by itself."""
 
-    def __init__(self, classifier: Classifier, side: Side, sampling: Sampling) -> None:
-        self.classifier, self.side, self.sampling = classifier, side, sampling
+    def __init__(self, classifier: Classifier, side: Side, sampling: Sampling, most: float = math.inf) -> None:
+        self.classifier, self.side, self.sampling, self.most = classifier, side, sampling, most
         self._toxicity: dict[tuple[int, str], float] = {}
 
     def prepare(self, wanted: Iterable[tuple[Words, Sequence[int]]]) -> None:
@@ -60,8 +65,12 @@ class Deletions:
     def _score(self, deletions: list[tuple[int, str]]) -> Floats:
         dataset = self.side.predictions.dataset
         if new := [deletion for deletion in dict.fromkeys(deletions) if deletion not in self._toxicity]:
+            if len(self._toxicity) + len(new) > self.most:
+                raise OutOfDeletionsError
             texts = [(dataset.examples[row].text, word) for row, word in new]
             strings = [text.keeping(own.lower() != word for own in text.words) for text, word in texts]
             scores = score_edits(self.classifier, dataset, strings, "deleting trigger words")
+            # A deletion that is refused is no evidence that the word matters.
+            scores = np.where(np.isnan(scores), self.side.predictions.toxicity[[row for row, _ in new]], scores)
             self._toxicity |= zip(new, scores.tolist(), strict=True)
         return np.array([self._toxicity[deletion] for deletion in deletions])

@@ -62,7 +62,7 @@ def _intersections(side: Side, groups: dict[Group, Ints]) -> Iterator[tuple[Gap,
     commonest = [place for place in np.argsort(-together.data, kind="stable") if together.data[place] >= MIN_TESTED]
     pairs = [(names[together.row[place]], names[together.col[place]]) for place in commonest[:MAX_PAIRS]]
     pairs = [pair for pair in pairs if _can_intersect(*pair) and people[pair[0].value] != people[pair[1].value]]
-    sets = [np.intersect1d(groups[first], groups[second]) for first, second in pairs]
+    sets = [groups[first][np.isin(groups[first], groups[second], kind="table")] for first, second in pairs]
     for pair, rows, contrast in zip(pairs, sets, side.contrast(sets), strict=True):
         if contrast.chance < level(len(pairs)):
             within = [side.contrast([rows], side.mask(groups[parent]))[0] for parent in pair]

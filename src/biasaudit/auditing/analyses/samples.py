@@ -71,6 +71,8 @@ def explain_samples(
     """Explains a sample of the errors with every explainer, and measures how far the explainers agree."""
     classifier, dataset = runner.classifier, predictions.dataset
     kinds = _choose_samples(runner, predictions, rule, sampling)
+    answered = runner.answered(dataset.examples, kinds, runner.settings.unit, dataset.label_map.target)
+    kinds = {row: kinds[row] for row in answered}
     examples = [dataset.examples[row] for row in kinds]
     texts = split_units(classifier, [example.text for example in examples], runner.settings.unit)
     visible = classifier.visible(texts)
@@ -80,7 +82,7 @@ def explain_samples(
         explanations["human"] = list(map(_votes, examples, texts, map(classifier.visible_words, texts, visible)))
     measurements += [EXPLAINED.of(len(kinds) if explanations else 0), *_measure_agreement(explanations, sampling)]
 
-    predicted_labels, groups = rule.labels(predictions), dataset.groups.names_by_row()
+    predicted_labels, groups = rule.labels(predictions), dataset.groups.names_by_row
     samples = [
         Sample(
             id=examples[place].id,

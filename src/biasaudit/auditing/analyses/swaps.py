@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 from msgspec import Struct
@@ -64,9 +65,13 @@ def identity_swaps(
     """Swaps the identity terms of a sample of texts once each, and measures how far scores and decisions move."""
     dataset = predictions.dataset
     swaps = _make_swaps(classifier, dataset, sampling, samples)
+    scores = score_edits(
+        classifier, dataset, [own.example.text.string for own in swaps.values()], "swapping identities"
+    )
+    answered = ~np.isnan(scores)
+    swaps = dict(compress(swaps.items(), answered))
     rows = np.array(list(swaps), dtype=int)
-    strings = [swap.example.text.string for swap in swaps.values()]
-    before, after = predictions.toxicity[rows], score_edits(classifier, dataset, strings, "swapping identities")
+    before, after = predictions.toxicity[rows], scores[answered]
     rises, newly_flagged = after - before, 1.0 * rule.flags(after) - rule.flags(before)
     clusters, harmless = dataset.clusters[rows], ~predictions.toxic[rows]
 

@@ -1,13 +1,15 @@
 """The words and phrases behind a model's errors: found by counting across the split, and confirmed by deleting them."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NotRequired, TypedDict
 
 import numpy as np
 
 from biasaudit.arrays import Ints
-from biasaudit.auditing.analyses.deletions import Deletions
+from biasaudit.auditing.analyses.deletions import Deletions, OutOfDeletionsError
 from biasaudit.auditing.sampling import Sampling
 from biasaudit.auditing.sides import Side, level
 from biasaudit.data.text import Text
@@ -19,6 +21,8 @@ MIN_ERRORS = 3
 SCREENED_PER_WORD = 4
 FIRST_DELETIONS = 5
 DELETIONS = 30
+# Of a limited number of deletions, this share goes to the first few for each candidate.
+SCREENING_SHARE = 0.25
 # While deletions neither confirm a word nor clear it, they go on to these numbers of texts.
 FURTHER_DELETIONS = (60, 120)
 CANDIDATE = 0.05
@@ -63,11 +67,14 @@ class Candidate:
 
 
 def trigger_words(
-    classifier: Classifier, side: Side, sampling: Sampling, count: int = 10
+    classifier: Classifier, side: Side, sampling: Sampling, count: int = 10, most_deletions: float = math.inf
 ) -> list[tuple[Trigger, Candidate]]:
-    """Finds the `count` words or phrases whose deletion fixes the most errors of the side's kind."""
-    deletions, examples = Deletions(classifier, side, sampling), side.predictions.dataset.examples
-    candidates = _candidates(side, count)
+    """Finds the `count` words or phrases whose deletion fixes the most errors of the side's kind.
+
+    With `most_deletions`, the candidates are taken from the most promising down, for as long as those last.
+    """
+    deletions, examples = Deletions(classifier, side, sampling, most_deletions), side.predictions.dataset.examples
+    candidates = _affordable(_candidates(side, count), SCREENING_SHARE * most_deletions)
     errors = {
         own.words: sampling.choose_rows(examples, own.rows[(side.wrong & side.distinct)[own.rows]], DELETIONS)
         for own in candidates
@@ -80,8 +87,12 @@ def trigger_words(
     # A few deletions each weed out the words that only keep company with a cause.
     deletions.prepare((own.words, errors[own.words][:FIRST_DELETIONS]) for own in candidates)
     kept = sorted(candidates, key=promise, reverse=True)[:count]
-    deletions.prepare((own.words, errors[own.words]) for own in kept)
-    triggers = [(_describe(deletions, own, errors[own.words]), own) for own in kept]
+    if math.isinf(most_deletions):
+        deletions.prepare((own.words, errors[own.words]) for own in kept)
+    triggers = []
+    for own in kept:
+        with suppress(OutOfDeletionsError):
+            triggers.append((_describe(deletions, own, errors[own.words]), own))
     _count_in_training(triggers, side)
     return sorted(triggers, key=lambda found: (not found[0]["confirmed"], -found[0]["driven"]))
 
@@ -113,6 +124,15 @@ def _candidates(side: Side, count: int) -> list[Candidate]:
     singles = [own for own in candidates if len(own.words) == 1][: SCREENED_PER_WORD * count]
     phrases = [own for own in candidates if len(own.words) == 2 and own.significant][: SCREENED_PER_WORD * count]
     return singles + [*filter(adds_to_its_words, phrases)][:count]
+
+
+def _affordable(candidates: list[Candidate], deletions: float) -> list[Candidate]:
+    """The surest candidates whose first deletions fit into that number, in their order."""
+    kept = set()
+    for own in sorted(candidates, key=lambda own: own.contrast.chance):
+        if (deletions := deletions - FIRST_DELETIONS * len(own.words)) >= 0:
+            kept.add(own.words)
+    return [own for own in candidates if own.words in kept]
 
 
 def _is_confirmed(deletions: Deletions, candidate: Candidate, errors: list[int]) -> bool:
