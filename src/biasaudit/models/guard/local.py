@@ -24,7 +24,7 @@ from biasaudit.models.precision import Precision
 from biasaudit.models.transformer.blocks import equal_batches
 from biasaudit.models.transformer.frozen import batch_tokens, to_array, weights_hash
 from biasaudit.models.transformer.hardware import any_length_attention
-from biasaudit.models.transformer.linears import widened_products
+from biasaudit.models.transformer.linears import widened_weights
 from biasaudit.models.transformer.tokens import position_limit
 from biasaudit.models.trial_texts import TRIAL_TEXTS
 
@@ -142,7 +142,7 @@ class LocalGuard(Classifier):
         return [], None
 
     def _run(self, ids: Tensor, **options: Any) -> Any:
-        with _evaluating(self.model), torch.no_grad(), any_length_attention(), widened_products(self.model):
+        with _evaluating(self.model), torch.no_grad(), any_length_attention(), widened_weights(self.model):
             return self.model(input_ids=ids.to(self.device), logits_to_keep=1, **options)
 
 

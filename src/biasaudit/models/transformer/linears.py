@@ -15,6 +15,8 @@ from biasaudit.models.transformer.kernels import ROTATED_TOGETHER, Int8Kernel, K
 
 # In a narrower layer, rounding the inputs takes as long as the bytes save.
 MIN_INT8_WIDTH = 256
+# Other operations widen mixed arguments by themselves.
+_NEED_ONE_TYPE = {functional.linear, functional.layer_norm, torch.addmm, torch.bmm, torch.matmul}
 
 
 def has_int8(device: torch.device) -> bool:
@@ -78,8 +80,8 @@ class _Intercepted(TorchFunctionMode):
         return self.linears.apply(inputs, weight, bias, self.dtype if inputs.ndim > 2 else torch.float32)
 
 
-def widened_products(model: PreTrainedModel) -> AbstractContextManager[Any]:
-    """Within it, a processor that only emulates a model's 16 bits multiplies in float32, one layer at a time."""
+def widened_weights(model: PreTrainedModel) -> AbstractContextManager[Any]:
+    """Within it, a processor that only emulates a model's 16 bits computes in float32, widening a layer at a time."""
     is_native = model.dtype == torch.float32 or (model.dtype == torch.bfloat16 and has_native_bfloat16(model.device))
     return nullcontext() if is_native or model.device.type != "cpu" else _Widened()
 
@@ -88,10 +90,10 @@ class _Widened(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if func not in {functional.linear, functional.scaled_dot_product_attention}:
-            return func(*args, **(kwargs or {}))
-        options = {name: _widened(value) for name, value in (kwargs or {}).items()}
-        return func(*map(_widened, args), **options).to(args[0].dtype)
+        if func in _NEED_ONE_TYPE:
+            return func(*map(_widened, args), **{name: _widened(value) for name, value in (kwargs or {}).items()})
+        result = func(*args, **(kwargs or {}))
+        return _widened(result) if func is functional.embedding else result
 
 
 def _widened(value: Any) -> Any:
