@@ -22,7 +22,7 @@ Reply = TypeVar("Reply")
 KEY_VARIABLE = "BIASAUDIT_API_KEY"
 # Seconds. A service that asks for a longer wait has usually run out of quota.
 LONGEST_WAIT = 300
-_BACKOFF = tenacity.wait_exponential(multiplier=0.25, max=30) + tenacity.wait_random(0, 0.1)
+_BACKOFF = tenacity.wait_exponential(multiplier=0.25, max=15) + tenacity.wait_random(0, 0.1)
 # These statuses blame the texts, and the next blame the moment.
 _REFUSALS = {400, 413, 422}
 _PASSING = {408, 409, 429}
@@ -31,6 +31,16 @@ _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 
 class _PassingError(Exception):
     """A failure that another attempt may not meet."""
+
+
+class _RateLimitError(_PassingError):
+    """A 429 that does not say how long to wait."""
+
+
+def _wait(state: tenacity.RetryCallState) -> float:
+    """Rate limits are mostly by the minute, so the default retries of one must last that long."""
+    is_limited = state.outcome is not None and isinstance(state.outcome.exception(), _RateLimitError)
+    return _BACKOFF(state) * (4 if is_limited else 1)
 
 
 class Client:
@@ -55,17 +65,25 @@ class Client:
             trust_env=not _LOOPBACK.fullmatch(given.host),
         )
         self.cancelled = threading.Event()
-        self._resume_at = 0.0
+        self._resume_at, self._answered = 0.0, 0
 
     def request(self, body: Any, read: Callable[[Any], Reply], url: httpx.URL | None = None) -> Reply:
         """Posts `body`, or with none gets the address, and returns what `read` makes of the reply's JSON.
 
         Raises RefusedError if the service rejects the body, and StoppedError if it cannot be made to answer.
         """
+        answered = self._answered
+
+        def gives_up(state: tenacity.RetryCallState) -> bool:
+            # Under a rate limit, one request can lose to the others many times while the service is well.
+            nonlocal answered
+            others_got_through, answered = self._answered > answered, self._answered
+            return self.cancelled.is_set() or (state.attempt_number > self.settings.retries and not others_got_through)
+
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(_PassingError),
-            stop=tenacity.stop_after_attempt(self.settings.retries + 1) | tenacity.stop_when_event_set(self.cancelled),
-            wait=_BACKOFF,
+            stop=gives_up,
+            wait=_wait,
             sleep=self._sleep,
             reraise=True,
         )
@@ -74,6 +92,7 @@ class Client:
         except _PassingError as error:
             tries = retrying.statistics["attempt_number"]
             raise StoppedError(f"{self.address} failed {tries} time(s), the last with {error}.") from None
+        self._answered += 1
         return reply
 
     def _attempt(self, body: Any, read: Callable[[Any], Reply], url: httpx.URL) -> Reply:
@@ -112,7 +131,8 @@ class Client:
         if wait > 5:
             log.info("%s asks for a wait of %.0f seconds.", self.address, wait)
         self._resume_at = max(self._resume_at, time.monotonic() + wait)
-        return _PassingError(problem)
+        is_limited = status == 429 and "Retry-After" not in response.headers
+        return _RateLimitError(problem) if is_limited else _PassingError(problem)
 
     def _sleep(self, seconds: float) -> None:
         self.cancelled.wait(seconds)
