@@ -1,5 +1,6 @@
 """Auditing a log of scores, with no model."""
 
+import re
 import subprocess
 import sys
 
@@ -147,3 +148,11 @@ def test_intervals_from_few_resamples_keep_their_coverage(monkeypatch):
         of_f1 = f1_scores(1 * toxic, 1 * (scores > 0.5), 2, clusters, 1000, rng)[1][1]
         covered.append([of_auc.low <= auc <= of_auc.high, of_f1.low <= f1 <= of_f1.high])
     assert np.mean(covered, 0) == pytest.approx([0.95, 0.95], abs=0.03)
+
+
+def test_a_comparison_takes_hard_labels_as_they_are():
+    rows = by_dialect(0.1)
+    stricter = [row | {"toxicity": row["toxicity"] > 0.5 and place % 2} for place, row in enumerate(rows)]
+    before, after = audit(rows), audit(stricter)
+    change = after.metrics["classification/fpr"] - before.metrics["classification/fpr"]
+    assert re.search(rf"classification/fpr +{change:+.3f}", str(biasaudit.compare(before, after)))

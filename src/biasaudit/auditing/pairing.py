@@ -25,7 +25,7 @@ from biasaudit.auditing.provenance import DatasetRecord, Layout, Scores
 from biasaudit.data.datasets.hatecheck import IDENTITY_MENTIONS
 from biasaudit.identity.groups import membership_matrix, rows_by_name
 from biasaudit.metrics.bootstrap import resampled_weights
-from biasaudit.metrics.classification import auc_replicates
+from biasaudit.metrics.classification import are_hard_labels, auc_replicates
 from biasaudit.metrics.fairness import auc_sides, group_replicates, power_mean
 from biasaudit.metrics.intervals import ratio
 from biasaudit.metrics.thresholds import matched_thresholds
@@ -112,8 +112,11 @@ class StoredScores:
         return np.full((RESAMPLES + 1, 2), self.threshold)
 
     def matching(self, other: Self) -> Floats:
-        """In each resample, the thresholds that equal the other's FNR and its FPR. With one label, its own."""
-        if self.toxic.all() or not self.toxic.any():
+        """In each resample, the thresholds that equal the other's FNR and its FPR.
+
+        They are its own where there is nothing to match: with one label, or with decisions for scores.
+        """
+        if self.toxic.all() or not self.toxic.any() or are_hard_labels(self.toxicity):
             return self.own_thresholds()
         theirs = is_flagged(other.toxicity, other.threshold)
         return matched_thresholds(self.toxic, theirs, self.toxicity, self.threshold, self.clusters, RESAMPLES, _rng())

@@ -24,7 +24,10 @@ from biasaudit.runs.two_models import ModelComparison
 
 FORMAT_VERSION = 2
 PANELS = 4
-MATCHED = "Changes in FPR are taken at the baseline's overall FNR, and changes in FNR at its overall FPR."
+MATCHED = (
+    "Changes in FPR are taken at the baseline's overall FNR, and changes in FNR at its overall FPR, "
+    "unless a model gives hard labels."
+)
 # Okabe and Ito's colours, each with a shape of its own.
 _COLOURS = ("#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7")
 _MARKERS = "osD^vPX*h"
