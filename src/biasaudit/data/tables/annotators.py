@@ -19,8 +19,9 @@ def merge_annotations(examples: list[Example], annotators: Sequence[str]) -> tup
     ids_recur = len({example.id for example in examples}) < len(examples)
     posts: dict[tuple[str, str], dict[object, Example]] = defaultdict(dict)
     for row, (example, annotator) in enumerate(zip(examples, annotators, strict=True)):
+        post_key = example.id if ids_recur else "", " ".join(example.text.string.split())
         # Of an annotator who judged a post twice, the later row counts.
-        posts[example.id if ids_recur else "", example.text.string][annotator.strip().casefold() or row] = example
+        posts[post_key][annotator.strip().casefold() or row] = example
     if all(len(rows) == 1 for rows in posts.values()):
         return examples, Counter()
     merged, left_out = [], Counter({"that their annotator judged again": len(examples) - sum(map(len, posts.values()))})
