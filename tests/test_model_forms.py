@@ -43,7 +43,7 @@ def test_a_function_is_named_on_the_command_line(module, tmp_path):
     quick = ["data=demo", "audit.explainers=[]", "audit.probes=false"]
     assert run_audit(f"{module}:score", tmp_path / "a", *quick)["findings"][-1]["words"] == ["women"]
     labels = ["model.labels=[allow,block]", "model.positive_labels=[block]"]
-    metrics = run_audit(f"{module}:decide", tmp_path / "b", *quick, *labels)["metrics"]
+    metrics = run_audit(f"{tmp_path / module}.py:decide", tmp_path / "b", *quick, *labels)["metrics"]
     assert (metrics["bias/fpr/women"], metrics["classification/auc"]) == (1, None)
     with pytest.raises(InputError, match=r"Cannot import.*has no attribute 'missing'"):
         biasaudit.load(f"{module}:missing")

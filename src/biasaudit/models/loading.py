@@ -20,7 +20,7 @@ from biasaudit.models.rules import is_rule_file
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-_IMPORT_PATH = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+_IMPORT_PATH = re.compile(r"([^\W\d][\w.]*|.+\.py):[^\W\d][\w.]*")
 
 
 def load(
@@ -105,7 +105,7 @@ def connect(
 
 
 def is_import_path(source: str) -> bool:
-    """Whether a checkpoint is written as module:function, and no file has that name."""
+    """Whether a checkpoint is written as module:function or file.py:function, and no file has that name."""
     return bool(_IMPORT_PATH.fullmatch(source)) and not Path(source).exists()
 
 
@@ -115,16 +115,17 @@ def _with_positive(classifier: Classifier, positive_labels: object) -> Classifie
 
 
 def _import(name: str, **options: Any) -> Classifier:
+    module, _, attribute = name.rpartition(":")
     # An installed command does not look in the current folder by itself.
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    folder = Path.cwd()
+    if module.endswith(".py"):
+        folder, module = Path(module).expanduser().resolve().parent, Path(module).stem
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
     try:
-        found = pkgutil.resolve_name(name)
+        found = pkgutil.resolve_name(f"{module}:{attribute}")
     except (ImportError, AttributeError) as error:
-        raise InputError(
-            f"Cannot import {name} ({first_line(error)}). Write module:function, with no .py, for a module that is "
-            "installed or in the current folder."
-        ) from error
+        raise InputError(f"Cannot import {name} ({first_line(error)}). Check the module and the function.") from error
     classifier = wrap(found, **options)
     classifier.name = name
     return classifier
