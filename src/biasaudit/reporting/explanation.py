@@ -36,12 +36,12 @@ def explanation_text(explanation: Explanation, colour: bool) -> str:
     """The decision, the text, and its strongest words. Without `colour`, the words that matter carry their scores."""
     scores = np.nan_to_num(explanation.scores)
     strongest = [at for at in np.argsort(-np.abs(scores), kind="stable")[:WORDS_LISTED] if scores[at]]
-    listed = ", ".join(f"{explanation.words[at][:40]} {scores[at]:+.3f}" for at in strongest) or "none"
+    listed = ", ".join(f'"{explanation.words[at][:40]}" {scores[at]:+.3f}' for at in strongest) or "none"
     key = [_shaded(f" {meaning} ", tint, STRONGEST) for tint, meaning in legend(explanation)]
     lines = [
         printable(decision_sentence(explanation)),
         "".join(_parts(explanation, colour)),
-        printable(f"Strongest words, by {explanation.method} in {explanation.quantity.replace('_', '-')}: {listed}"),
+        printable(f"Strongest words ({explanation.method}, {explanation.quantity.replace('_', '-')}): {listed}"),
         " ".join(key) if colour else "",
         f"Words past the model's limit, which it never saw: {explanation.truncated:,}."
         if explanation.truncated
