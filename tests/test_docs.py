@@ -17,7 +17,7 @@ from biasaudit.cli.train import train
 PAGES = [ROOT / "docs/training.md", ROOT / "README.md", *sorted((ROOT / "docs").glob("[!t]*.md"))]
 CONFIGS = {"train.py": "train", "audit.py": "audit", "biasaudit-train-editor": "train_editor"}
 # These need a download, or start processes of their own; other tests cover that. Here they only have to compose.
-NOT_RUN = re.compile("hatexplain|hatecheck|edos|unitary|devices=|audit=full")
+NOT_RUN = re.compile("hatexplain|hatecheck|edos|unitary|endpoint=|devices=|audit=full")
 SMALL = ["data.max_rows=20", "audit.explainers=[occlusion]", "audit.max_samples=2", "audit.resamples=100"]
 
 
@@ -48,6 +48,9 @@ def test_every_command_composes_and_the_offline_ones_run(encoder, tmp_path, monk
     Path("posts.csv").write_text(
         "\n".join([header, *(row.replace("p", f"{n} p", 1) for n in range(20) for row in rows)])
     )
+    Path("log.csv").write_text("text,label,score\nlovely people,normal,0.1\nwhat fools,toxic,0.8")
+    Path("my_filter.py").write_text("def score(texts): return [0.9 if 'fool' in text else 0.1 for text in texts]")
+    monkeypatch.syspath_prepend(tmp_path)
     Path("rules.json").write_text(json.dumps({"toxic": ["lazy"]}))
     ran = set()
     for name, *arguments in commands():
