@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
@@ -21,12 +22,12 @@ from biasaudit.models.classifier import Classifier
 from biasaudit.models.guard.answers import answer_logits, answer_tokens, guard_head, not_answering
 from biasaudit.models.guard.prompt import GuardSettings
 from biasaudit.models.precision import Precision
-from biasaudit.models.transformer.blocks import equal_batches
 from biasaudit.models.transformer.frozen import batch_tokens, to_array, weights_hash
 from biasaudit.models.transformer.hardware import any_length_attention
 from biasaudit.models.transformer.linears import widened_weights
 from biasaudit.models.transformer.tokens import position_limit
 from biasaudit.models.trial_texts import TRIAL_TEXTS
+from biasaudit.progress import track
 
 
 class LocalGuard(Classifier):
@@ -118,12 +119,12 @@ class LocalGuard(Classifier):
         (prefix, states), sequences = self._prefix, list(map(self._ids_that_fit, texts))
         # A text's first letters can fuse with the end of the prefix into other tokens.
         shared = len(prefix) if all(ids[: len(prefix)] == prefix for ids in sequences) else 0
-        for rows, ids in equal_batches([ids[shared:] for ids in sequences], batch_tokens(self.device)):
+        for rows in track(_batches([len(ids) - shared for ids in sequences], batch_tokens(self.device)), "batch"):
             cached = {}
             if shared:
                 cached["cache"] = copy.deepcopy(states)
                 cached["cache"].batch_repeat_interleave(len(rows))
-            logits = self._run(torch.from_numpy(ids), use_cache=bool(shared), **cached).logits[:, -1]
+            logits = self._run([sequences[row][shared:] for row in rows], use_cache=bool(shared), **cached).logits[:, 0]
             if logits.isnan().any():
                 raise InputError(f"The outputs of {self.name} are not finite. Set guard.dtype=float32.")
             yield rows, to_array(logits.float().log_softmax(1))
@@ -135,15 +136,37 @@ class LocalGuard(Classifier):
         prefix = [token for token, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)][:-2]
         if not prefix or "cache" not in inspect.signature(self.model.forward).parameters:
             return [], None
-        states = self._run(torch.tensor([prefix]), use_cache=True).get("cache")
+        states = self._run([prefix], use_cache=True).get("cache")
         plain = {DynamicLayer, DynamicSlidingWindowLayer}
         if type(states) is DynamicCache and all(type(layer) in plain for layer in states.layers):
             return prefix, states
         return [], None
 
-    def _run(self, ids: Tensor, **options: Any) -> Any:
-        with _evaluating(self.model), torch.no_grad(), any_length_attention(), widened_weights(self.model):
-            return self.model(input_ids=ids.to(self.device), logits_to_keep=1, **options)
+    def _run(self, sequences: list[list[int]], **options: Any) -> Any:
+        """Only each sequence's last token gets logits. None sees a later one, so padding at the end needs no mask."""
+        ids = pad_sequence(list(map(torch.tensor, sequences)), batch_first=True).to(self.device)
+
+        def keep_last(_: Any, arguments: tuple[Tensor, ...]) -> Tensor:
+            return arguments[0][range(len(sequences)), [len(own) - 1 for own in sequences]][:, None]
+
+        with (
+            self.model.get_output_embeddings().register_forward_pre_hook(keep_last),
+            _evaluating(self.model),
+            torch.no_grad(),
+            any_length_attention(),
+            widened_weights(self.model),
+        ):
+            return self.model(input_ids=ids, **options)
+
+
+def _batches(lengths: list[int], budget: int) -> list[list[int]]:
+    """Row numbers, from the shortest up, in batches that hold at most `budget` tokens once padded."""
+    batches: list[list[int]] = []
+    for row in np.argsort(lengths, kind="stable").tolist():
+        if not batches or (len(batches[-1]) + 1) * lengths[row] > budget:
+            batches.append([])
+        batches[-1].append(row)
+    return batches
 
 
 @contextmanager
