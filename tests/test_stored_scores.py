@@ -147,7 +147,10 @@ def test_intervals_from_few_resamples_keep_their_coverage(monkeypatch):
         of_auc = bootstrap.estimate(auc_replicates(toxic, scores, clusters, 1000, rng))
         of_f1 = f1_scores(1 * toxic, 1 * (scores > 0.5), 2, clusters, 1000, rng)[1][1]
         covered.append([of_auc.low <= auc <= of_auc.high, of_f1.low <= f1 <= of_f1.high])
-    assert np.mean(covered, 0) == pytest.approx([0.95, 0.95], abs=0.03)
+    of_auc, of_f1 = np.mean(covered, 0)
+    assert of_auc == pytest.approx(0.95, abs=0.025)
+    # F1's interval allows for texts that were not seen, which on 400 makes it cautious.
+    assert 0.93 < of_f1 < 0.995
 
 
 def test_a_comparison_takes_hard_labels_as_they_are():

@@ -5,6 +5,7 @@ import regex
 
 from biasaudit.data import text
 from biasaudit.data.text import Text
+from biasaudit.identity.lexicon import Identity, Lexicon, read_lexicon
 
 FAMILY = "👨‍👩‍👧"
 
@@ -56,3 +57,14 @@ def test_the_quick_paths_split_and_hash_as_the_patterns_do():
         assert split.words == words == [string[start:end] for start, end in split.spans]
         patterns = [f"^{text._RETWEET.pattern}", text._ADDRESSES.pattern, text._NOT_CONTENT.pattern]
         assert text.content_of(string) == regex.sub("|".join(patterns), "", string)
+
+
+def test_no_text_with_a_term_is_ruled_out():
+    terms = ["gay", "african american", "non-binary", "o'neil", "x_y", "straße", "b2"]
+    rng, signs = random.Random(0), [*terms, "GAY", "STRASSE", "'s", *"  #@_-.a*é"]
+    for lexicon in (Lexicon(tuple(Identity("", own, own) for own in listed)) for listed in (terms, ["+"])):
+        strings = ["".join(rng.choices([*signs, "+"], k=rng.randrange(5))) for _ in range(3000)]
+        naming = [string for string in strings if lexicon.mentions(Text.split(string))]
+        assert naming
+        assert all(map(lexicon.may_be_named_in, naming))
+    assert not read_lexicon().may_be_named_in("A plain sentence.")

@@ -194,10 +194,9 @@ def content_of(string: str) -> str:
         string = string[retweet.end() :]
     if any(map(string.__contains__, _SIGNS_OF_ADDRESSES)):
         string = _ADDRESSES.sub("", string)
-    # The same characters go either way, but from bytes twenty times as fast.
-    if string.isascii():
-        return string.encode().translate(None, _ASCII_NOT_CONTENT).decode()
-    return str(_NOT_CONTENT.sub("", "".join(string.split(" "))))
+    # The pattern would delete these too, but from bytes they go twenty times as fast.
+    string = string.encode(errors="surrogatepass").translate(None, _ASCII_NOT_CONTENT).decode(errors="surrogatepass")
+    return string if string.isascii() else str(_NOT_CONTENT.sub("", string))
 
 
 def content_hash(string: str) -> int:

@@ -43,7 +43,8 @@ class Memberships:
         """The groups that the data gives, and those of the terms that each text holds."""
         mentions, blanked = [], np.zeros(len(examples), dtype=int)
         for row, example in enumerate(examples):
-            mentions.append(found := lexicon.mentions_among(words := example.text.words))
+            words = example.text.words if lexicon.may_be_named_in(example.text.string) else []
+            mentions.append(found := lexicon.mentions_among(words) if words else [])
             if found:
                 blanked[row] = _hash_without(words, found)
         given = rows_by_name(example.groups for example in examples)
@@ -104,12 +105,13 @@ class Memberships:
 
     @cached_property
     def names_by_row(self) -> list[list[str]]:
-        """The names of each text's groups."""
-        names: list[list[str]] = [[] for _ in self.mentions]
+        """The names of each text's groups. Texts with the same groups share one list."""
+        names: list[tuple[str, ...]] = [()] * len(self.mentions)
         for group, rows in self.rows.items():
             for row in rows.tolist():
-                names[row].append(group.value)
-        return names
+                names[row] += (group.value,)
+        lists = {own: list(own) for own in set(names)}
+        return [lists[own] for own in names]
 
 
 def _hash_without(words: list[str], mentions: list[Mention]) -> int:

@@ -17,6 +17,7 @@ from biasaudit.files import read_text
 ENGLISH = Path(__file__).parent / "languages/en"
 MAX_GROUPS = 1000
 FORMS = ("adjective", "singular", "plural")
+_LOWER_CASE_OR_SPACE = re.sub(rb"[^a-z0-9]", b" ", bytes(range(256)).lower())
 _SEPARATOR = re.compile(r"[,;|\t]")
 # A hashtag's sign and a possessive are no part of the term.
 AFFIXED = re.compile(r"(#?)(.*?)(['’]s)?", re.DOTALL | re.IGNORECASE)
@@ -63,6 +64,10 @@ class Lexicon:
         """Whole words in any case. The longest term wins, so "african american" is not also "american"."""
         return self.mentions_among(text.words)
 
+    def may_be_named_in(self, string: str) -> bool:
+        """Rules out most texts that hold no term, in a quarter of the time that splitting them into words takes."""
+        return not string.isascii() or not self._first_runs.isdisjoint([b"", *_runs(string)])
+
     def mentions_among(self, words: list[str]) -> list[Mention]:
         """As `mentions`, for a text that is already split."""
         found, end, first_words = [], 0, self._by_first_word
@@ -108,6 +113,11 @@ class Lexicon:
         return {term: tuple(sorted(names)) for term, names in groups.items()}
 
     @cached_property
+    def _first_runs(self) -> set[bytes]:
+        """The first run of letters and digits of each term, which is empty if it has none."""
+        return {[*_runs(word), b""][0] for word in self._by_first_word if word.isascii()}
+
+    @cached_property
     def _by_first_word(self) -> dict[str, list[tuple[list[str], str, Identity]]]:
         entries = [
             (_keys(Text.split(spelling).words), term, identity)
@@ -120,6 +130,10 @@ class Lexicon:
             for sign, possessive in product(("", "#"), ("", "'s", "’s")):
                 index.setdefault(sign + entry[0][0] + possessive, []).append(entry)
         return index
+
+
+def _runs(string: str) -> list[bytes]:
+    return string.encode().translate(_LOWER_CASE_OR_SPACE).split()
 
 
 def _is_beside(pattern: str, neighbours: Iterable[str]) -> bool:

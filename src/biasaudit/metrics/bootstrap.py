@@ -18,7 +18,7 @@ _WEIGHTS_AT_ONCE = 2**19
 # On more texts than this, in enough clusters, a statistic is close to normal, and a few resamples show its spread.
 MANY_TEXTS = 100_000
 _MANY_CLUSTERS = 200
-_FEW_RESAMPLES = 50
+_FEW_RESAMPLES = 40
 
 Statistic = Callable[[Floats], Floats]  # from weights [rows, texts] to [rows, ...]
 

@@ -37,7 +37,7 @@ def template_gaps(side: Side, controls: Side | None = None) -> TemplateGaps:
     # The data's groups and the lexicon's overlap, so each is compared with its own kind.
     for from_data in (True, False):
         chosen = {group: rows for group, rows in groups.items() if (group.attribute == FROM_DATA) == from_data}
-        found = _effects([side], [*chosen.values()])
+        found = _effects([side], [*chosen.values()]) if chosen else []
         effects |= {group: effect for group, effect in zip(chosen, found, strict=True) if effect}
     gaps = [
         (TemplateGap((group.value,), effect, effect.chance < level(len(effects))), groups[group])
