@@ -31,6 +31,8 @@ _WORD = regex.compile(
 )
 # A common kind of chunk, which this splits as _WORD does in a fifth of the time.
 _PLAIN_CHUNK = re.compile(r"([@#]?\w+)([.,!?]?)", re.ASCII)
+# Scripts that put no space between words, which ICU finds with its dictionaries. A Chinese character stands alone.
+UNSPACED = regex.compile(r"[\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]")
 
 _ADDRESSES = regex.compile(r"(?:https?://|www\.)\S+|@\w+|<(?:user|url)>|\[(?:user|url)\]")
 _SIGNS_OF_ADDRESSES = ("@", "://", "www.", "<u", "[u")
@@ -42,7 +44,16 @@ _ASCII_NOT_CONTENT = bytes(code for code in range(128) if _NOT_CONTENT.match(chr
 @lru_cache(2**16)
 def _words_in_chunk(chunk: str) -> tuple[str, ...]:
     plain = _PLAIN_CHUNK.fullmatch(chunk)
-    return tuple(filter(None, plain.groups()) if plain else (match[0] for match in _WORD.finditer(chunk)))
+    words = filter(None, plain.groups()) if plain else (match[0] for match in _WORD.finditer(chunk))
+    if chunk.isascii() or not UNSPACED.search(chunk):
+        return tuple(words)
+    from icu4py.breakers import WordBreaker
+
+    return tuple(part for word in words for part in (WordBreaker(word, "und") if _is_unspaced(word) else [word]))
+
+
+def _is_unspaced(word: str) -> bool:
+    return bool(UNSPACED.search(word)) and not word.startswith(("@", "http", "www."))
 
 
 class Text:
