@@ -1,6 +1,7 @@
 """Figures of an audit. They use no pyplot state, so they need no display and leak no memory."""
 
 import io
+import logging
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,8 +19,11 @@ from biasaudit.auditing.analyses import attention
 from biasaudit.auditing.analyses.classification import OUTCOME_COUNT
 from biasaudit.auditing.analyses.samples import AGREEMENTS, EXPLAINED
 from biasaudit.auditing.result import AuditResult
+from biasaudit.reporting.fonts import add_fallback_fonts
 from biasaudit.reporting.text import printable
 from biasaudit.reporting.wording import OUTCOME_NAMES
+
+log = logging.getLogger(__name__)
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 STYLES = {"tp": ("#009E73", "s"), "fp": ("#D55E00", "o"), "tn": ("#0072B2", "^"), "fn": ("#CC79A7", "D")}
@@ -33,7 +37,9 @@ def picture(figure: Figure, kind: str) -> bytes:
 
     SVG or PNG. In SVG labels stay text, so the viewer's fonts draw scripts and emoji that matplotlib's lack.
     """
-    buffer = io.BytesIO()
+    buffer, missing = io.BytesIO(), add_fallback_fonts(figure)
+    if kind == "png" and (letters := sorted(filter(str.isalpha, missing))):
+        log.warning("No installed font has %s, so a PNG shows a box. Install Noto's fonts, or use the SVG.", letters[0])
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure.savefig(buffer, format=kind, dpi=200 if kind == "png" else 72, metadata={"Date": None})
