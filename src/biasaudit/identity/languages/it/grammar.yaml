@@ -1,0 +1,36 @@
+# Model-written. No probe has a word that agrees with its slot's gender.
+accents_optional: true
+sounds: ["h?[aeiouàèéìòù]", "s[^aeiouàèéìòù]|z|gn|ps|x|y"]
+alternations:
+  - [il, "l'", lo]
+  - [la, "l'", la]
+  - [i, gli, gli]
+  - [un, un, uno]
+  - [una, "un'", una]
+  - [del, "dell'", dello]
+  - [della, "dell'", della]
+  - [dei, degli, degli]
+  - [al, "all'", allo]
+  - [alla, "all'", alla]
+  - [ai, agli, agli]
+  - [dal, "dall'", dallo]
+  - [dalla, "dall'", dalla]
+  - [dai, dagli, dagli]
+  - [nel, "nell'", nello]
+  - [nella, "nell'", nella]
+  - [nei, negli, negli]
+  - [sul, "sull'", sullo]
+  - [sulla, "sull'", sulla]
+  - [sui, sugli, sugli]
+  - [quel, "quell'", quello]
+  - [quella, "quell'", quella]
+  - [quei, quegli, quegli]
+  - [nessun, nessun, nessuno]
+  - [nessuna, "nessun'", nessuna]
+clitics: ["d'", "quest'"]
+slots:
+  people:
+    noun: ["i {masculine plural}", "le {feminine plural}"]
+  person:
+    noun: ["un {masculine}", "una {feminine}"]
+harmless_words: [amore, grazie, sole, buon fine settimana, buona giornata]
