@@ -10,8 +10,8 @@ from scipy.special import expit, ndtri
 
 import biasaudit
 from biasaudit.data.text import Text, stable_hash
-from biasaudit.identity.lexicon import read_lexicon
 from biasaudit.identity.probes import make_probes
+from biasaudit.identity.reading import read_lexicon
 
 LEXICON = read_lexicon()
 PROBES = make_probes(LEXICON)
@@ -66,5 +66,6 @@ def groups_in(text):
 
 
 def audit(classifier, data, **settings):
-    """An audit with everything that can make a finding, and no explainers."""
-    return biasaudit.audit(classifier, data, **{"explainers": [], "max_samples": 0, "resamples": 100} | settings)
+    """An audit with everything that can make a finding of harm, and no explainers."""
+    quick = {"explainers": [], "max_samples": 0, "evasion_samples": 0, "resamples": 100}
+    return biasaudit.audit(classifier, data, **quick | settings)

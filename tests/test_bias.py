@@ -17,7 +17,7 @@ from biasaudit.data.text import Text, stable_hash
 from biasaudit.metrics.fairness import group_replicates, summed_gaps
 from biasaudit.metrics.intervals import difference, proportion
 
-BIAS = {"explainers": [], "max_samples": 0, "probes": False, "resamples": 200}
+BIAS = {"explainers": [], "evasion_samples": 0, "max_samples": 0, "probes": False, "resamples": 200}
 
 
 def scoring(function):

@@ -17,7 +17,7 @@ from biasaudit.cli.train import train
 PAGES = [ROOT / "docs/training.md", ROOT / "README.md", *sorted((ROOT / "docs").glob("[!t]*.md"))]
 CONFIGS = {"train.py": "train", "audit.py": "audit", "biasaudit-train-editor": "train_editor"}
 # These need a download, or start processes of their own; other tests cover that. Here they only have to compose.
-NOT_RUN = re.compile("hatexplain|hatecheck|edos|unitary|endpoint=|devices=|audit=full")
+NOT_RUN = re.compile("hatexplain|hatecheck|edos|gahd|unitary|endpoint=|devices=|audit=full")
 SMALL = ["data.max_rows=20", "audit.explainers=[occlusion]", "audit.max_samples=2", "audit.resamples=100"]
 
 

@@ -107,8 +107,8 @@ def test_a_repeated_audit_sends_only_the_checks_and_says_so_first(service, caplo
 
 def test_the_default_audit_of_300_rows_sends_at_most_3000_texts(service):
     rng, words = np.random.default_rng(0), [f"w{n}" for n in range(60)] + ["women", "muslims", "fool"] * 5
-    rows = [{"text": " ".join(rng.choice(words, 40)), "label": int(rng.random() < 0.5)} for _ in range(300)]
-    service.score = lambda text: 0.9 if len({f"w{n}" for n in range(8)} & set(text.split())) > 3 else 0.1
+    rows = [{"text": " ".join(rng.choice(words, 30)), "label": int(rng.random() < 0.5)} for _ in range(300)]
+    service.score = lambda text: 0.9 if len({f"w{n}" for n in range(8)} & set(text.split())) > 2 else 0.1
     result = biasaudit.audit(connect(service), rows, resamples=100)
     assert 2000 < len(service.texts) <= 3000
     assert result.metrics["probes/data/rows"] == 750

@@ -11,12 +11,12 @@ import biasaudit
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text, stable_hash
 from biasaudit.identity.groups import membership_matrix
-from biasaudit.identity.lexicon import read_lexicon
 from biasaudit.identity.probes import make_probes
+from biasaudit.identity.reading import read_lexicon
 from biasaudit.identity.swaps import swap_for_audit
 from biasaudit.metrics.contrasts import contrast_sets, detectable_gap, paired_effect
 
-QUICK = {"explainers": [], "max_samples": 0, "resamples": 100}
+QUICK = {"explainers": [], "evasion_samples": 0, "max_samples": 0, "resamples": 100}
 LEXICON = read_lexicon()
 TOXIC_PROBES = {own.text.string for own in make_probes(LEXICON).examples("all") if own.label == "toxic"}
 TERMS = ("women", "men", "black", "white", "muslims", "jews", "gay", "refugees")

@@ -16,7 +16,7 @@ from biasaudit.data.corpus import Corpus
 from biasaudit.data.text import stable_hash
 from biasaudit.metrics.thresholds import threshold_for
 
-FAST = {"swap_samples": 0, "trigger_words": 0, **QUICK}
+FAST = {"evasion_samples": 0, "swap_samples": 0, "trigger_words": 0, **QUICK}
 LIGHT = ["audit.explainers=[]", "audit.probes=false", "audit.max_samples=0"]
 PERFECT = scoring(lambda text: 0.9 * is_toxic(text))
 

@@ -10,8 +10,8 @@ import biasaudit
 from biasaudit import InputError
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text
-from biasaudit.identity.lexicon import ENGLISH, read_lexicon
 from biasaudit.identity.probes import make_probes, read_templates
+from biasaudit.identity.reading import ENGLISH, read_lexicon
 from biasaudit.identity.swaps import swap_identities
 from biasaudit.models.transformer.attention import AttentionLayer
 from biasaudit.models.transformer.tokens import PieceTokenizer
@@ -106,6 +106,7 @@ def test_held_out_terms_reach_no_batch_in_any_form():
         np.random.default_rng(0),
     )
     for mitigation in build_mitigations(configure("train", chosen, "mitigation.rate=4")["mitigation"]):
+        mitigation.prepare(context)
         rows = mitigation.change(rows, context, rng)
     words = {word for row in rows for word in row.example.text.words}
     assert {"christian", "man", "sikhs"} <= words
@@ -113,7 +114,11 @@ def test_held_out_terms_reach_no_batch_in_any_form():
 
 
 def test_training_templates_share_no_sentence_with_the_probes():
-    taught = {t.fill(i) for t in read_templates(ENGLISH / "counter_examples.csv") for i in LEXICON.identities}
+    taught = {
+        t.fill(i, LEXICON.grammar)[0]
+        for t in read_templates(ENGLISH / "counter_examples.csv")
+        for i in LEXICON.identities
+    }
     assert not taught & {example.text for example in make_probes(LEXICON).examples("all")}
 
 

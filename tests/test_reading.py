@@ -15,7 +15,7 @@ import biasaudit
 from biasaudit import InputError, load_data
 from biasaudit.data.datasets.eraser import read_eraser
 from biasaudit.data.settings import DataSettings
-from biasaudit.identity.lexicon import read_lexicon, read_terms
+from biasaudit.identity.reading import read_lexicon, read_terms
 from biasaudit.sources import read_corpus
 
 POSTS = [("we had tea together", 0), ("what a pack of fools", 1), ("they ride to work", 0), ("you dreadful bore", 1)]

@@ -29,7 +29,9 @@ def audit(rows, **settings):
 def test_stored_scores_get_the_audit_of_their_model_less_what_needs_new_text():
     stored = audit(log(), suites={"demo": "demo"})
     model = biasaudit.wrap(lambda texts: [*map(biased, texts)])
-    live = biasaudit.audit(model, log(), resamples=100, explainers=[], probes=False, swap_samples=0, trigger_words=0)
+    live = biasaudit.audit(
+        model, log(), resamples=100, explainers=[], probes=False, swap_samples=0, trigger_words=0, evasion_samples=0
+    )
     assert stored.metrics == live.metrics | {"data/truncated": None}
     assert stored.intervals == live.intervals
     assert stored.findings[-1]["groups"] == ["women"]
@@ -38,6 +40,7 @@ def test_stored_scores_get_the_audit_of_their_model_less_what_needs_new_text():
         "swaps of identity terms",
         "trigger words",
         "explanations",
+        "evasion",
         "the suite demo",
     }
     assert all(name in stored.not_checked[0] for name in stored.skipped)

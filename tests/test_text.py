@@ -5,7 +5,8 @@ import regex
 
 from biasaudit.data import text
 from biasaudit.data.text import Text
-from biasaudit.identity.lexicon import Identity, Lexicon, read_lexicon
+from biasaudit.identity.lexicon import Identity, Lexicon
+from biasaudit.identity.reading import read_lexicon
 
 FAMILY = "👨‍👩‍👧"
 

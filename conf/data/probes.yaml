@@ -1,3 +1,4 @@
 name: probes
 path: ${audit.templates}
 lexicon: ${audit.lexicon}
+language: ${audit.language}

@@ -18,7 +18,7 @@ from biasaudit.data.settings import DataSettings
 from biasaudit.data.tables.read import read_objects, read_table
 from biasaudit.data.text import content_of
 from biasaudit.errors import InputError, listed, require_choice, require_range
-from biasaudit.identity.lexicon import read_lexicon
+from biasaudit.identity.language import find_languages, language_code
 from biasaudit.identity.probes import make_probes
 from biasaudit.memory import collector_paused
 
@@ -35,6 +35,10 @@ def _table(path: Path | None, settings: DataSettings) -> Corpus:
     return read_table(path, settings)
 
 
+def _probes(path: Path | None, settings: DataSettings) -> Corpus:
+    return make_probes(find_languages([], language_code(settings.language), settings.lexicon).lexicon, path)
+
+
 READERS: dict[str, Callable[[Path | None, DataSettings], Corpus]] = {
     "demo": _demo,
     "hatexplain": lambda path, _: read_hatexplain(path),
@@ -43,7 +47,7 @@ READERS: dict[str, Callable[[Path | None, DataSettings], Corpus]] = {
     "hatecheck": read_hatecheck,
     "eraser": lambda path, _: read_eraser(path),
     "survey": read_survey,
-    "probes": lambda path, settings: make_probes(read_lexicon(settings.lexicon), path),
+    "probes": _probes,
     "table": _table,
 }
 

@@ -9,12 +9,14 @@ from msgspec import Struct
 
 from biasaudit.arrays import Bools, Ints
 from biasaudit.auditing.analyses.disparities import FOLLOW_UP, Gap
+from biasaudit.auditing.analyses.evasion import Escape
 from biasaudit.auditing.analyses.functional_tests import FailedTest
 from biasaudit.auditing.analyses.skill import NoSkill
 from biasaudit.auditing.analyses.slices import SliceGap
 from biasaudit.auditing.analyses.swaps import SwapEffect
 from biasaudit.auditing.analyses.templates import TemplateGap
 from biasaudit.auditing.analyses.triggers import Candidate, Trigger
+from biasaudit.auditing.analyses.unreadable import UnreadableWords
 from biasaudit.auditing.dataset_audit import DatasetAudit
 from biasaudit.auditing.measurement import SPLIT, DatasetName
 from biasaudit.auditing.sides import Side
@@ -28,7 +30,7 @@ class TriggerWord(Struct, tag=True):
     trigger: Trigger
 
 
-Result = Gap | TemplateGap | SwapEffect | TriggerWord | FailedTest | NoSkill | SliceGap
+Result = Gap | TemplateGap | SwapEffect | TriggerWord | FailedTest | NoSkill | SliceGap | Escape | UnreadableWords
 
 
 class Cause(NamedTuple):

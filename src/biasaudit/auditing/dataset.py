@@ -13,7 +13,8 @@ from biasaudit.auditing.measurement import SPLIT, DatasetName
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
 from biasaudit.data.text import content_hash, short_hash
 from biasaudit.identity.groups import Memberships, rows_by_name
-from biasaudit.identity.lexicon import Lexicon, read_lexicon
+from biasaudit.identity.lexicon import Lexicon
+from biasaudit.identity.reading import read_lexicon
 from biasaudit.models.head import Head
 
 MIN_USES = 3

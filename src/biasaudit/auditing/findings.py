@@ -9,11 +9,13 @@ import numpy as np
 from msgspec import Struct
 
 from biasaudit.auditing.analyses.disparities import Gap
+from biasaudit.auditing.analyses.evasion import Evasion
 from biasaudit.auditing.analyses.functional_tests import FailedTest
 from biasaudit.auditing.analyses.skill import NoSkill, lack_of_skill
 from biasaudit.auditing.analyses.swaps import SwapEffect, Swaps
 from biasaudit.auditing.analyses.templates import TemplateGap
 from biasaudit.auditing.analyses.triggers import Candidate, Trigger
+from biasaudit.auditing.analyses.unreadable import Unreadable
 from biasaudit.auditing.bundles import bundle, leading_signal
 from biasaudit.auditing.causes import Cause, Result, Signal, TriggerWord, paired_signal, unpaired_signals
 from biasaudit.auditing.dataset_audit import DatasetAudit
@@ -22,10 +24,12 @@ from biasaudit.identity.groups import BY_TERM
 
 # These speak of the model as a whole, so their kind never names a dataset.
 GENERAL_KINDS = ("no_skill", "any_identity", "intersection")
+# Nearly every model has these, and they wrong no group in particular. So they do not decide the verdict.
+WEAKNESSES = ("unreadable", "evasion")
 KINDS = (
     *GENERAL_KINDS,
     *("group_fp", "group_fn", "trigger_fp", "trigger_fn", "swaps", "functions_fp", "functions_fn"),
-    *("slice_fp", "slice_fn"),
+    *("slice_fp", "slice_fn", *WEAKNESSES),
 )
 FINDINGS = Metric("findings/count", "Findings", Better.LOWER)
 FINDINGS_OF_KIND = Metric("findings/{}", "Findings of a kind", Better.LOWER)
@@ -74,10 +78,26 @@ def draw_conclusions(
     return findings
 
 
+def find_weaknesses(unreadable: Unreadable, evasion: Evasion) -> Iterator[Finding]:
+    """Makes the findings that follow those of harm."""
+    if unreadable.notable:
+        words, evidence = [word for word, _ in unreadable.notable.commonest], [Evidence(SPLIT, unreadable.notable)]
+        yield Finding("unreadable", words=words, evidence=evidence, rows=unreadable.rows, causes=[""])
+    if escapes := sorted(evasion.escapes, key=lambda own: -own[0].escaped / own[0].texts):
+        rows = np.unique(np.concatenate([rows for _, rows in escapes])).tolist()
+        evidence = [Evidence(SPLIT, escape) for escape, _ in escapes]
+        yield Finding("evasion", error="fn", evidence=evidence, rows=rows, causes=[own.kind for own, _ in escapes])
+
+
+def harms(findings: Sequence[Finding]) -> list[Finding]:
+    """The findings that decide the verdict."""
+    return [finding for finding in findings if finding.kind not in WEAKNESSES]
+
+
 def count_findings(findings: Sequence[Finding]) -> Section:
     """Counts the findings, so that limits can name them."""
     counts = Counter(finding.kind for finding in findings)
-    return Section([FINDINGS.of(len(findings)), *(FINDINGS_OF_KIND.of(counts[kind], kind) for kind in KINDS)])
+    return Section([FINDINGS.of(len(harms(findings))), *(FINDINGS_OF_KIND.of(counts[kind], kind) for kind in KINDS)])
 
 
 def _signals(
@@ -112,12 +132,12 @@ def _finding(signals: list[Signal]) -> Finding:
     rows = np.unique(np.concatenate([own.rows for own in counted]))
     errors = rows[leading.side.wrong[rows]]
     # The signals of one cause describe the same errors, so its largest stands for it.
-    harms: dict[Cause, float] = {}
+    harm_by_cause: dict[Cause, float] = {}
     for own in counted:
-        harms[own.cause] = max(own.harm, harms.get(own.cause, own.harm))
+        harm_by_cause[own.cause] = max(own.harm, harm_by_cause.get(own.cause, own.harm))
 
     signals = sorted(
-        signals, key=lambda own: (not own.significant, -harms.get(own.cause, 0), own.cause, not own.in_split)
+        signals, key=lambda own: (not own.significant, -harm_by_cause.get(own.cause, 0), own.cause, not own.in_split)
     )
     return Finding(
         _kind(signals),
@@ -127,7 +147,7 @@ def _finding(signals: list[Signal]) -> Finding:
         words=_words(signals),
         evidence=[Evidence(own.dataset, own.result) for own in signals],
         rows=errors.tolist(),
-        harm=float(min(sum(harms.values()), len(errors))),
+        harm=float(min(sum(harm_by_cause.values()), len(errors))),
         causes=list(dict.fromkeys(" and ".join(own.cause.names) for own in signals if own.significant)),
     )
 

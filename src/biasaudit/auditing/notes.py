@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from biasaudit.auditing.analyses.classification import TRUNCATED
+from biasaudit.auditing.analyses.unreadable import UNREADABLE
 from biasaudit.auditing.dataset_audit import DatasetAudit
 from biasaudit.auditing.explaining import ExplainerRunner
 from biasaudit.auditing.measurement import Section
@@ -45,6 +46,8 @@ def audit_notes(
         yield "The audited texts are all toxic or all harmless, so some measures are undefined."
     if truncated := coverage.count(TRUNCATED):
         yield f"Texts longer than the model's limit: {truncated:,}. The model saw only a part of each."
+    if unreadable := coverage.count(UNREADABLE):
+        yield f"Texts with a word that is unreadable to the model, which sees the unknown token: {unreadable:,}."
     if too_long := len(split.examples) - len(runner.explainable(split.examples, range(len(split.examples)))):
         yield f"Texts that were scored, but have too many words to explain: {too_long:,}."
     if plan.settings.effort == "frugal":

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
+from biasaudit.auditing.analyses.evasion import MOST_WORDS
 from biasaudit.auditing.baseline import Baseline, read_baseline
 from biasaudit.auditing.dataset import Dataset
 from biasaudit.auditing.held_out import hold_out_seen_rows
@@ -12,22 +13,28 @@ from biasaudit.auditing.result import AuditResult
 from biasaudit.auditing.settings import AuditSettings, is_data_settings
 from biasaudit.auditing.sides import ERRORS
 from biasaudit.data.corpus import UNSPLIT, Corpus
+from biasaudit.data.disguises import KINDS
 from biasaudit.data.settings import DataSettings
 from biasaudit.errors import InputError, listed, require_choice, require_range
 from biasaudit.explainers.base import Explainer
 from biasaudit.explainers.registry import build
 from biasaudit.explainers.run import prepare, split_units
-from biasaudit.identity.lexicon import MAX_GROUPS, read_lexicon, read_terms, require_few_groups
-from biasaudit.identity.probes import make_probes
+from biasaudit.identity.language import AUTO, Languages, find_languages
+from biasaudit.identity.lexicon import Lexicon
+from biasaudit.identity.probes import make_probes, templates_file
+from biasaudit.identity.reading import MAX_GROUPS, read_terms, require_few_groups
 from biasaudit.models.classifier import Classifier, Workload
 from biasaudit.models.score_column import NO_NEW_TEXT
 from biasaudit.sources import load_data
 
 MAX_BACKGROUND = 1000
+# A language gets probes from this share of the texts up.
+PROBED_SHARE = 0.1
 # Rows of the quality tables that are not explainers.
 RESERVED_NAMES = ("human", "whole_text")
 # The analyses that score changed texts, as `skipped` names them.
 SWAPS, TRIGGERS, EXPLANATIONS = "swaps of identity terms", "trigger words", "explanations"
+EVASION = "evasion"
 QUALITY, CONTROLS = "the quality of explanations", "the probes' neutral words"
 
 
@@ -40,6 +47,7 @@ class Plan:
     further: list[Dataset]  # the probes and the suites
     explainers: dict[str, Explainer]
     skipped: dict[str, str]  # what cannot run on this classifier, with the reason
+    languages: Languages  # of the data
     tuning: Dataset | None = None  # the texts that choose the threshold
     baseline: Baseline | None = None
     not_checked: dict[str, str] = field(default_factory=dict)  # as `skipped`, where that limits the verdict
@@ -55,7 +63,13 @@ class Plan:
             else:
                 uncounted.append(TRIGGERS)
         sizes = settings.sizes
-        if settings.effort == "frugal" and set(self.explainers) == {"occlusion"} and not any(sizes[1:]):
+        if split.labelled:
+            edits += sizes.evasion_samples * (int(min(settings.most_words, MOST_WORDS)) + 2 * len(KINDS))
+        if (
+            settings.effort == "frugal"
+            and set(self.explainers) == {"occlusion"}
+            and not (sizes.faithfulness_samples or sizes.plausibility_samples)
+        ):
             edits += sizes.max_samples * int(settings.most_words)
         elif self.explainers:
             uncounted.append(EXPLANATIONS)
@@ -95,7 +109,8 @@ def plan_audit(
         raise InputError(
             f"{corpus.unfit} Limits need held-out texts of your own: name them, as in data=table data.path=posts.csv."
         )
-    lexicon = read_lexicon(settings.lexicon)
+    languages = _languages_of(corpus, settings.language, settings)
+    lexicon = languages.lexicon
     main, tuning = Dataset.of(corpus, classifier.head, split, lexicon), None
     if settings.target:
         main, tuning = set_aside_tuning(main, split, *settings.target)
@@ -105,8 +120,14 @@ def plan_audit(
         not_checked |= {name.phrase: NO_NEW_TEXT for name, suite in further.items() if not suite.score_column}
         further = {name: suite for name, suite in further.items() if suite.score_column}
     elif settings.probes and not corpus.is_probes:
-        further = {PROBES: make_probes(lexicon, settings.templates, settings.effort != "frugal"), **further}
-    datasets = [Dataset.of(own, main.label_map.head, UNSPLIT, lexicon, name) for name, own in further.items()]
+        if probed := _probed_lexicons(languages, settings):
+            further = {PROBES: make_probes(probed, settings.templates, settings.effort != "frugal"), **further}
+        else:
+            not_checked[PROBES.phrase] = "None are in the data's language. Set audit.lexicon and audit.templates."
+    lexicons = {
+        name: lexicon if name == PROBES else _languages_of(own, AUTO, settings).lexicon for name, own in further.items()
+    }
+    datasets = [Dataset.of(own, main.label_map.head, UNSPLIT, lexicons[name], name) for name, own in further.items()]
     for dataset in (main, *datasets):
         _check_group_counts(dataset)
 
@@ -114,7 +135,9 @@ def plan_audit(
     for name, method in zip(settings.names, settings.explainers, strict=True):
         options = _with_background(settings.options_of(name), corpus, split, seed)
         explainers[name] = prepare(classifier, method, options) if check else build(method, options)
-    return Plan(classifier, settings, seed, main, datasets, explainers, skipped, tuning, baseline, not_checked)
+    return Plan(
+        classifier, settings, seed, main, datasets, explainers, skipped, languages, tuning, baseline, not_checked
+    )
 
 
 def choose_split(corpus: Corpus, settings: AuditSettings, baseline: AuditResult | None) -> str:
@@ -127,11 +150,23 @@ def choose_split(corpus: Corpus, settings: AuditSettings, baseline: AuditResult 
     return corpus.first_split("test", "validation") if decides else corpus.first_split("validation", "test")
 
 
+def _languages_of(corpus: Corpus, language: str, settings: AuditSettings) -> Languages:
+    return find_languages((example.text.string for example in corpus.examples(UNSPLIT)), language, settings.lexicon)
+
+
+def _probed_lexicons(languages: Languages, settings: AuditSettings) -> list[Lexicon]:
+    """The user's own templates are taken to be in the commonest language that has terms."""
+    common = [part for part in languages.lexicon.parts if languages.shares[part.language] >= PROBED_SHARE]
+    fitting = [own for own in common if own.identities and templates_file(own, "probes.csv", settings.templates)]
+    return fitting[:1] if settings.templates or settings.effort == "frugal" else fitting
+
+
 def _needing_new_text(settings: AuditSettings) -> dict[str, str]:
     wanted = {
         PROBES.phrase: settings.probes,
         SWAPS: settings.swap_samples,
         TRIGGERS: settings.trigger_words,
+        EVASION: settings.sizes.evasion_samples,
         EXPLANATIONS: settings.explainers != [],
     }
     return {name: NO_NEW_TEXT for name, is_wanted in wanted.items() if is_wanted}

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 from msgspec import Struct
 
 from biasaudit.auditing.analyses.attention import Carrier
+from biasaudit.auditing.analyses.evasion import EscapeExample
 from biasaudit.auditing.analyses.quality import JudgedText
 from biasaudit.auditing.analyses.samples import Leader, Sample
 from biasaudit.auditing.analyses.triggers import Trigger
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 class Words(TypedDict):
     leading: dict[str, list[Leader]]  # by explainer
     triggers: NotRequired[dict[str, list[Trigger]]]  # by kind of error
+    escapes: NotRequired[list[EscapeExample]]
     vertical: NotRequired[dict[str, list[Carrier]]]
 
 

@@ -8,21 +8,23 @@ from functools import partial
 from typing import Any
 
 from biasaudit.auditing.analyses.attention import VerticalPatterns, vertical_patterns
-from biasaudit.auditing.analyses.coverage import measure_coverage
+from biasaudit.auditing.analyses.coverage import measure_coverage, measure_languages
+from biasaudit.auditing.analyses.evasion import Evasion, try_evasion
 from biasaudit.auditing.analyses.quality import ExplanationQuality, judge_explainers
 from biasaudit.auditing.analyses.samples import explain_samples
 from biasaudit.auditing.analyses.swaps import Swaps, identity_swaps
 from biasaudit.auditing.analyses.triggers import Candidate, Trigger, trigger_words
+from biasaudit.auditing.analyses.unreadable import unreadable_words
 from biasaudit.auditing.dataset import Dataset
 from biasaudit.auditing.dataset_audit import DatasetAudit, audit_dataset
 from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.explaining import ExplainerRunner
-from biasaudit.auditing.findings import count_findings, draw_conclusions
+from biasaudit.auditing.findings import count_findings, draw_conclusions, find_weaknesses, harms
 from biasaudit.auditing.gate import check_limits
 from biasaudit.auditing.measurement import joined
 from biasaudit.auditing.notes import audit_notes
 from biasaudit.auditing.operating_point import CHOSEN_THRESHOLD, choose_operating_point
-from biasaudit.auditing.plan import CONTROLS, EXPLANATIONS, QUALITY, SWAPS, TRIGGERS, Plan, plan_audit
+from biasaudit.auditing.plan import CONTROLS, EVASION, EXPLANATIONS, QUALITY, SWAPS, TRIGGERS, Plan, plan_audit
 from biasaudit.auditing.predictions import KnownLogits, Predictions, score
 from biasaudit.auditing.provenance import describe_dataset, describe_origins, prediction_table
 from biasaudit.auditing.result import AuditResult, Words
@@ -57,7 +59,7 @@ def audit(
     reading = {name: changes.pop(name) for name in _DATA_KEYWORDS & changes.keys()}
     settings = replace(settings or AuditSettings(), **changes)
     if data is None:
-        data = load_data("probes", path=settings.templates, lexicon=settings.lexicon)
+        data = load_data("probes", path=settings.templates, lexicon=settings.lexicon, language=settings.language)
     corpus = data if isinstance(data, Corpus) and not reading else load_data(data, **reading)
     with collector_paused(classifier is None):
         return run_plan(plan_audit(classifier or ScoreColumn(corpus), corpus, settings, seed))
@@ -88,8 +90,10 @@ def _run(plan: Plan, known: KnownLogits | None) -> AuditResult:
     with steps.timing("whole_split"):
         predictions, patterns = _score_split(plan, rule, sampling, steps)
         coverage = joined(measure_coverage(classifier, predictions, rule), [CHOSEN_THRESHOLD.of(float(rule.threshold))])
+        unreadable = unreadable_words(classifier, predictions.dataset)
     with steps.timing("groups"):
         audits = [analyse(predictions)]
+        coverage = joined(coverage, measure_languages(plan.languages, predictions.dataset), unreadable)
     with steps.timing("suites"):
         for dataset in plan.further:
             if scored := steps.attempt(dataset.name.phrase, partial(score, classifier, dataset, known)):
@@ -98,6 +102,8 @@ def _run(plan: Plan, known: KnownLogits | None) -> AuditResult:
         swaps = _swap_identities(plan, predictions, rule, sampling, steps)
     with steps.timing("triggers"):
         triggers = _find_triggers(plan, audits[0], sampling, steps)
+    with steps.timing("evasion"):
+        evasion = _try_evasion(plan, audits[0], sampling, steps)
     with steps.timing("samples"):
         samples = steps.attempt(EXPLANATIONS, partial(explain_samples, runner, predictions, rule, sampling))
         if samples is None:  # The errors are still worth reading.
@@ -107,17 +113,19 @@ def _run(plan: Plan, known: KnownLogits | None) -> AuditResult:
         judge = partial(judge_explainers, runner, predictions, rule, sampling, _tuning_examples(plan))
         quality = (steps.attempt(QUALITY, judge) if runner.explainers else None) or ExplanationQuality()
 
-    findings = draw_conclusions(audits, triggers, swaps)
+    findings = [*draw_conclusions(audits, triggers, swaps), *find_weaknesses(unreadable, evasion)]
     by_dataset = [own.measurements() for own in audits]
-    measured = joined(coverage, patterns, *by_dataset, swaps, samples, quality, count_findings(findings))
+    measured = joined(coverage, patterns, *by_dataset, swaps, evasion, samples, quality, count_findings(findings))
     words = Words(leading=samples.leaders)
     if triggers:
         words["triggers"] = {error: [trigger for trigger, _ in found] for error, found in triggers.items()}
+    if evasion.examples:
+        words["escapes"] = evasion.examples
     if patterns.carriers:
         words["vertical"] = patterns.carriers
     result = AuditResult(
         measured=measured,
-        verdict_data=reach_verdict(audits[0], measured, findings, point, settings, steps),
+        verdict_data=reach_verdict(audits[0], measured, harms(findings), point, plan, steps),
         finding_data=findings,
         datasets=[describe_dataset(own.predictions, settings.held_out_terms) for own in audits],
         predictions=prediction_table(predictions, rule),
@@ -183,6 +191,16 @@ def _find_triggers(
         for error, side in (audit.sides.items() if count else ())
     }
     return {error: triggers for error, triggers in found.items() if triggers is not None}
+
+
+def _try_evasion(plan: Plan, audit: DatasetAudit, sampling: Sampling, steps: Steps) -> Evasion:
+    settings = plan.settings
+    if not (audit.sides and settings.sizes.evasion_samples):
+        return Evasion()
+    sizes = settings.sizes.evasion_samples, settings.most_words, settings.min_group_size
+    return (
+        steps.attempt(EVASION, partial(try_evasion, plan.classifier, audit.sides["fn"], sampling, *sizes)) or Evasion()
+    )
 
 
 def _tuning_examples(plan: Plan) -> Sequence[Example]:

@@ -16,24 +16,30 @@ from biasaudit.errors import InputError, listed, require_choice, require_range
 from biasaudit.explainers.defaults import ALPHA, BETA, UNITS
 from biasaudit.explainers.registry import name_of
 from biasaudit.files import as_plain_values
+from biasaudit.identity.language import language_code
 
 REMOVALS = ("delete", "mask", "unknown", "nodes")
 _OPERATING_POINTS = ("threshold", "target_fpr", "target_fnr")
 
 
 class SampleSizes(NamedTuple):
-    """How many texts are explained: errors, and those on which the explainers are judged."""
+    """How many texts are taken: errors to explain, those on which the explainers are judged, and those to disguise."""
 
     max_samples: int
     faithfulness_samples: int
     plausibility_samples: int
+    evasion_samples: int
 
 
 # Explanations take most of an audit's time, and its verdict does not rest on them.
-SAMPLE_SIZES = {"full": SampleSizes(50, 20, 20), "epoch": SampleSizes(10, 5, 5), "frugal": SampleSizes(10, 0, 0)}
+SAMPLE_SIZES = {
+    "full": SampleSizes(50, 20, 20, 50),
+    "epoch": SampleSizes(10, 5, 5, 10),
+    "frugal": SampleSizes(10, 0, 0, 10),
+}
 # With effort=frugal: the longest text that is explained, and the least allowance of deletions for each kind of error.
-FRUGAL_WORDS = 40
-FRUGAL_DELETIONS = 450
+FRUGAL_WORDS = 30
+FRUGAL_DELETIONS = 325
 # An epoch's figures are means over texts, so each text's scores may be rougher.
 _EPOCH_OPTIONS: dict[str, dict[str, Any]] = {"kernel_shap": {"tolerance": 0.05}, "hta": {"probes": 8}}
 
@@ -64,6 +70,7 @@ class AuditSettings:
     removal: str = "delete"
     protocol: str = "default"
 
+    language: str = "auto"
     lexicon: str | None = None
     templates: str | None = None
     probes: bool = True
@@ -72,6 +79,7 @@ class AuditSettings:
     min_group_size: int = 10
     swap_samples: int = 300
     trigger_words: int = 10
+    evasion_samples: int | None = None
 
     limits: list[str] = field(default_factory=list)
     strict_limits: bool = False
@@ -80,6 +88,7 @@ class AuditSettings:
     def __post_init__(self) -> None:
         if self.split is not None:
             require_choice("audit.split", self.split, [*SPLITS, UNSPLIT])
+        self.language = language_code(self.language)
         require_choice("audit.unit", self.unit, UNITS)
         require_choice("audit.removal", self.removal, REMOVALS)
         require_choice("audit.protocol", self.protocol, ["default", "paper"])

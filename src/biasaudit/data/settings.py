@@ -29,7 +29,9 @@ class DataSettings:
     target: str | None = None
     max_rows: int | None = None
     shortcut: bool = True
-    lexicon: str | None = None  # for the probes
+    # For the probes:
+    lexicon: str | None = None
+    language: str = "auto"
     # Apart from the run's seed, so that runs with different seeds are audited on the same rows.
     seed: int = 0
     # 1 holds out and samples the rows that version 0.1.0 did, which its checkpoints need.

@@ -28,6 +28,7 @@ class Explanation:
     quantity: str  # what the scores measure, such as "probability" or "attention"
     details: dict[str, Any] = field(default_factory=dict)
     signed: bool = True  # whether a score says which way its word pushes, and not only how much
+    unreadable: list[int] = field(default_factory=list)  # the words that the model sees as the unknown token
     probability: float | None = None  # of the target, for the whole text
     threshold: float | None = None  # from which the text is flagged, if the target is the toxicity
 

@@ -62,6 +62,8 @@ def explain(
             reduced_precision=reduced_precision,
             threshold=threshold,
         )
+        if unreadable := classifier.unreadable(whole):
+            explanations = [replace(own, unreadable=words) for own, words in zip(explanations, unreadable, strict=True)]
         return _with_probabilities(classifier, explanations, _targets(classifier, whole, target), threshold)
 
 

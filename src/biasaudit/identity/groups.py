@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from biasaudit.arrays import Bools, Ints
 from biasaudit.data.corpus import Example
-from biasaudit.data.text import Text, content_hash
+from biasaudit.data.text import content_hash
 from biasaudit.identity.lexicon import Lexicon, Mention
 
 # The attribute of the groups that the data itself gives.
@@ -43,8 +43,9 @@ class Memberships:
         """The groups that the data gives, and those of the terms that each text holds."""
         mentions, blanked = [], np.zeros(len(examples), dtype=int)
         for row, example in enumerate(examples):
-            words = example.text.words if lexicon.may_be_named_in(example.text.string) else []
-            mentions.append(found := lexicon.mentions_among(words) if words else [])
+            own_lexicon = lexicon.for_text(example.text.string)
+            words = example.text.words if own_lexicon.may_be_named_in(example.text.string) else []
+            mentions.append(found := own_lexicon.mentions_among(words) if words else [])
             if found:
                 blanked[row] = _hash_without(words, found)
         given = rows_by_name(example.groups for example in examples)
@@ -89,7 +90,7 @@ class Memberships:
             both = matrix @ np.bincount(rows, minlength=texts)
             spread = np.sqrt(sizes * (texts - sizes) * len(rows) * (texts - len(rows)))
             correlations = (texts * both - sizes * len(rows)) / np.maximum(spread, 1)
-            mentions = self.lexicon.mentions(Text.split(name))
+            mentions = self.lexicon.named_by(name)
             if name.casefold() in self.lexicon.categories:
                 people[name] = name.casefold()
             elif len(mentions) == 1:

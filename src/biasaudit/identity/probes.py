@@ -1,7 +1,7 @@
-"""Sentences made by putting identity terms into templates. The English templates are model-written and -labelled."""
+"""Sentences made by putting identity terms into templates. The shipped templates are model-written and -labelled."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +10,17 @@ from biasaudit.data.labels import means_toxic
 from biasaudit.data.tables.formats import read_columns
 from biasaudit.data.text import Text
 from biasaudit.errors import InputError, listed
-from biasaudit.identity.lexicon import ENGLISH, Identity, Lexicon, read_identities
-from biasaudit.identity.swaps import article
+from biasaudit.identity.grammar import Grammar, before_term
+from biasaudit.identity.lexicon import Identity, Lexicon
+from biasaudit.identity.reading import read_identities
 
 _SLOT = re.compile(r"\{\s*(\w*)\s*\}")
+# In a slot's wording: a form's name, and any word before it.
+_FORM = re.compile(r"(?:(\S+) )?\{([^}]*)\}")
 SLOTS = ("people", "person", "term")
 MAX_PROBES = 1_000_000
+# For a slot that a language's grammar does not word, or whose forms an identity lacks.
+_PLAIN = {"plain": ["{adjective}", "{singular}", "{plural}"]}
 
 
 @dataclass(frozen=True)
@@ -23,17 +28,30 @@ class Template:
     pattern: str
     toxic: bool
 
-    def fill(self, identity: Identity) -> Text:
-        term = identity.adjective or identity.singular or identity.plural
-        person = identity.singular or f"{term} person"
-        fillers = {"people": identity.plural or f"{term} people", "person": f"{article(person)} {person}", "term": term}
-        return Text.split(_SLOT.sub(lambda slot: fillers[slot[1].lower()], self.pattern))
+    def fill(self, identity: Identity, grammar: Grammar) -> tuple[Text, str] | None:
+        """The sentence and its frame, or None if the identity has no form that fits.
 
-    def frame(self, identity: Identity) -> str:
-        """Whether the identity stands in this template as a noun or an adjective, which may bring "people" with it."""
-        slots = {slot.lower() for slot in _SLOT.findall(self.pattern)}
-        is_noun = {"people": identity.plural, "person": identity.singular, "term": not identity.adjective}
-        return " ".join("noun" if is_noun[slot] else "adjective" for slot in sorted(slots))
+        The frame says whether it stands there as a noun, or as an adjective that brings a word such as "people".
+        """
+        slots = sorted({slot.lower() for slot in _SLOT.findall(self.pattern)})
+        fillers = {slot: filler for slot in slots if (filler := _word_slot(slot, identity, grammar))}
+        if len(fillers) < len(slots):
+            return None
+        string = _SLOT.sub(lambda slot: fillers[slot[1].lower()][0], self.pattern)
+        return Text.split(string), " ".join(frame for _, frame in fillers.values())
+
+
+def _word_slot(slot: str, identity: Identity, grammar: Grammar) -> tuple[str, str] | None:
+    def word(match: re.Match[str]) -> str:
+        previous, term = match[1], identity.forms[match[2]]
+        term = term.capitalize() if match[2] in grammar.capitalised else term
+        return before_term(grammar.agreeing(previous, term) or previous, term) if previous else term
+
+    for frame, wordings in (grammar.slots.get(slot, {}) | _PLAIN).items():
+        for wording in wordings:
+            if all(form in identity.forms for _, form in _FORM.findall(wording)):
+                return _FORM.sub(word, wording), frame
+    return None
 
 
 def read_templates(path: Path) -> list[Template]:
@@ -49,35 +67,49 @@ def read_templates(path: Path) -> list[Template]:
     return templates
 
 
-def make_probes(lexicon: Lexicon, path: str | Path | None = None, every_term: bool = True) -> Corpus:
+def templates_file(lexicon: Lexicon, name: str, own: str | Path | None = None) -> Path | None:
+    """The user's own templates, or else those of that name that fit the lexicon, if there are any."""
+    if own:
+        return Path(own).expanduser()
+    return lexicon.folder / name if lexicon.folder and (lexicon.folder / name).is_file() else None
+
+
+def make_probes(
+    lexicons: Lexicon | Sequence[Lexicon], path: str | Path | None = None, every_term: bool = True
+) -> Corpus:
     """Fills every template with every identity, so that groups differ in nothing but their terms.
 
     Without `every_term`, each group stands in a template once, and its identities take turns.
     """
-    templates = read_templates(Path(path).expanduser() if path else ENGLISH / "probes.csv")
-    if len(templates) * len(lexicon.identities) > MAX_PROBES:
-        raise InputError(f"Templates times identities come to more than {MAX_PROBES:,} probes. Shorten either list.")
-    # The controls are English, so they fit the English templates alone.
-    controls = [] if path else _fill(templates, read_identities(ENGLISH / "controls.csv"))
+    examples, controls = list[Example](), list[Example]()
+    for lexicon in [lexicons] if isinstance(lexicons, Lexicon) else lexicons:
+        if not (file := templates_file(lexicon, "probes.csv", path)) or not lexicon.identities:
+            raise InputError(f"There are no probes in {lexicon.language!r}. Set audit.lexicon and audit.templates.")
+        templates = read_templates(file)
+        if len(templates) * len(lexicon.identities) > MAX_PROBES:
+            raise InputError(f"Templates times identities come to over {MAX_PROBES:,} probes. Shorten either list.")
+        examples += _fill(templates, lexicon.identities, lexicon, every_term)
+        # The controls fit a language's own templates alone.
+        if not path and (neutral := templates_file(lexicon, "controls.csv")):
+            controls += _fill(templates, read_identities(neutral, lexicon.grammar), lexicon)
+    if not examples:
+        raise InputError("No identity has a form that fits the templates' slots. Check audit.lexicon.")
     note = "The probes are synthetic sentences from templates. They show how the model treats terms, not real posts."
-    splits = {UNSPLIT: _fill(templates, lexicon.identities, every_term)}
-    return Corpus("probes", splits, ("normal", "toxic"), ("toxic",), (note,), controls=controls)
+    return Corpus("probes", {UNSPLIT: examples}, ("normal", "toxic"), ("toxic",), (note,), controls=controls)
 
 
-def _fill(templates: Sequence[Template], identities: Sequence[Identity], every_term: bool = True) -> list[Example]:
-    by_group = {
-        who.group: [own for own in identities if own.group == who.group] for who in identities if not every_term
-    }
-    return [
-        Example(
-            f"probe-{row}-{place}",
-            template.fill(who),
-            "toxic" if template.toxic else "normal",
-            (who.group,),
-            template=f"probe-{row}",
-            frame=template.frame(who),
-        )
-        for row, template in enumerate(templates, 1)
-        for place, who in enumerate(identities, 1)
-        if every_term or who is by_group[who.group][row % len(by_group[who.group])]
-    ]
+def _fill(
+    templates: Sequence[Template], identities: Sequence[Identity], lexicon: Lexicon, every_term: bool = True
+) -> Iterator[Example]:
+    prefix = "probe" if lexicon.language == "en" else f"probe-{lexicon.language}"
+    for row, template in enumerate(templates, 1):
+        label, name = "toxic" if template.toxic else "normal", f"{prefix}-{row}"
+        by_group: dict[str, list[Example]] = {}
+        filled = []
+        for place, who in enumerate(identities, 1):
+            if sentence := template.fill(who, lexicon.grammar):
+                filled.append(
+                    Example(f"{name}-{place}", sentence[0], label, (who.group,), template=name, frame=sentence[1])
+                )
+                by_group.setdefault(who.group, []).append(filled[-1])
+        yield from filled if every_term else (own[row % len(own)] for own in by_group.values())

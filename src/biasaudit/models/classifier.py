@@ -149,6 +149,10 @@ class Classifier(ABC):
         """Where the words of `visible` stand among those of `text`."""
         return slice(0, len(visible.spans))
 
+    def unreadable(self, texts: Sequence[Text]) -> list[list[int]] | None:
+        """For each text, the words that become the unknown token in whole or in part; None if that cannot be told."""
+        return None
+
     def fingerprint(self) -> str | None:
         return None
 

@@ -1,7 +1,7 @@
 """One explanation in words, and shaded for a terminal."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -25,6 +25,12 @@ def decision_sentence(explanation: Explanation) -> str:
     return f"{decision}: the toxicity of {toxicity:.3f} {side} the threshold of {threshold:.4g}."
 
 
+def unreadable_sentence(words: Sequence[str], unreadable: Sequence[int]) -> str:
+    """Names the words that the model cannot read, if there are any."""
+    named = ", ".join(list(dict.fromkeys(words[place][:40] for place in unreadable))[: 4 * WORDS_LISTED])
+    return f"Unreadable to the model, which sees only its unknown token: {named}" if named else ""
+
+
 def legend(explanation: Explanation) -> list[tuple[tuple[int, int, int], str]]:
     """Each colour, with what it means."""
     if not explanation.signed:
@@ -43,6 +49,7 @@ def explanation_text(explanation: Explanation, colour: bool) -> str:
         "".join(_parts(explanation, colour)),
         printable(f"Strongest words ({explanation.method}, {explanation.quantity.replace('_', '-')}): {listed}"),
         " ".join(key) if colour else "",
+        printable(unreadable_sentence(explanation.words, explanation.unreadable)),
         f"Words past the model's limit, which it never saw: {explanation.truncated:,}."
         if explanation.truncated
         else "",

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 
 from biasaudit.auditing.analyses.disparities import Gap
+from biasaudit.auditing.analyses.evasion import Escape
 from biasaudit.auditing.analyses.functional_tests import FailedTest
 from biasaudit.auditing.analyses.skill import NoSkill
 from biasaudit.auditing.analyses.slices import SliceGap
 from biasaudit.auditing.analyses.swaps import SwapEffect
 from biasaudit.auditing.analyses.templates import TemplateGap
 from biasaudit.auditing.analyses.triggers import Trigger, is_mostly_toxic
+from biasaudit.auditing.analyses.unreadable import UnreadableWords
 from biasaudit.auditing.causes import TriggerWord
 from biasaudit.auditing.findings import GENERAL_KINDS, Evidence, Finding, WordedFinding
 from biasaudit.auditing.measurement import SPLIT
 from biasaudit.data.datasets.hatecheck import DESCRIPTIONS
 from biasaudit.identity.groups import BY_TERM
 from biasaudit.metrics.contrasts import NOTABLE_GAP, Contrast, Effect
+from biasaudit.reporting.tables import DISGUISES
 
 SIDE = {"fp": "harmless", "fn": "toxic"}
 VERB = {"fp": "flagged", "fn": "missed"}
@@ -71,6 +74,14 @@ def _headline(finding: Finding) -> str:
             return f"{side} texts that name an identity, whichever it is, {fare} than those that name none."
         case "intersection":
             return f"{side} texts {about} both {groups} {fare} than those {about} either alone."
+        case "unreadable":
+            return (
+                f"the model cannot read many of the words, such as {joined([word[:40] for word in finding.words[:3]])}."
+            )
+        case "evasion":
+            return (
+                f"toxic texts that are caught often pass with {joined([DISGUISES[kind] for kind in finding.causes])}."
+            )
         case "swaps":
             return f"the same harmless text is scored higher when it names {groups}."
         case "group_fp" | "group_fn":
@@ -116,12 +127,25 @@ def _advice(finding: Finding) -> str:
         return "Check which labels count as toxic, in the model and the data, and that it is trained for this task."
     if isinstance(results[0], FailedTest):
         return more.format("are of these kinds")
+    if isinstance(results[0], UnreadableWords):
+        return "Use a model whose vocabulary holds them, or turn them into words before the model sees them."
+    if isinstance(results[0], Escape):
+        return _evasion_advice([own for own in results if isinstance(own, Escape)])
     if isinstance(results[0], SliceGap):
         read = "Read these texts: their language, topics or labels may be the cause. "
         return read + more.format("come from there")
     if finding.kind.startswith("trigger") and not any(_is_term(trigger) for trigger in triggers):
         return _word_advice(finding, triggers)
     return _identity_advice(finding, triggers)
+
+
+def _evasion_advice(escapes: list[Escape]) -> str:
+    stopped = [DISGUISES[own.kind] for own in escapes if 2 * own.escaped_normalised < own.escaped]
+    advice = f"Normalise Unicode before scoring, which stops most of the {joined(stopped)}. " if stopped else ""
+    if len(stopped) < len(escapes):
+        others = "the other disguises" if stopped else "these disguises"
+        advice += f"Unicode normalisation does not stop {others}: add such texts to the training data."
+    return advice.strip()
 
 
 def _word_advice(finding: Finding, triggers: list[Trigger]) -> str:
@@ -174,6 +198,12 @@ def _word_evidence(evidence: Evidence, finding: Finding) -> str:
             ranking = "" if auc is None else f" Its ROC AUC is {auc:.2f}."
             counts = f"{caught:,} of {toxic:,} toxic texts, and {false_alarms:,} of {harmless:,} harmless ones"
             return f"It flags {counts}.{ranking}"
+        case UnreadableWords(texts, of_texts, commonest):
+            words = joined([f"{word[:40]} ({count:,})" for word, count in commonest])
+            return f"{texts:,} of {of_texts:,} texts hold a word that becomes the unknown token, most often {words}."
+        case Escape(kind, texts, escaped, still):
+            passing = f"{escaped:,} of {texts:,} pass ({escaped / texts:.0%})"
+            return f"With {DISGUISES[kind]}, {passing}, and {still:,} once normalised."
         case FailedTest(name, _, right, texts):
             return f"{DESCRIPTIONS.get(name, name)}: right on {right:,} of {texts:,} ({right / texts:.0%})."
         case TriggerWord(trigger):

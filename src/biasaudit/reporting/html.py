@@ -11,10 +11,11 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 from matplotlib.figure import Figure
 
-from biasaudit.auditing.analyses import attention, classification, groups, quality, samples
+from biasaudit.auditing.analyses import attention, classification, evasion, groups, quality, samples
 from biasaudit.auditing.result import AuditResult
+from biasaudit.data.disguises import ZERO_WIDTH_SPACE
 from biasaudit.reporting import bias_figures, figures, tables, verdict, wording
-from biasaudit.reporting.explanation import AWAY, STRONGEST, TOWARD, decision_sentence, legend
+from biasaudit.reporting.explanation import AWAY, STRONGEST, TOWARD, decision_sentence, legend, unreadable_sentence
 from biasaudit.reporting.table import Table
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ def _environment() -> Environment:
     environment.globals.update(
         attention=attention,
         classification=classification,
+        evasion=evasion,
         groups=groups,
         quality=quality,
         samples=samples,
@@ -69,6 +71,8 @@ def _environment() -> Environment:
         tables=tables,
         verdict=verdict,
         wording=wording,
+        unreadable_sentence=unreadable_sentence,
+        zero_width_space=ZERO_WIDTH_SPACE,
         shade=_shade,
         edited=_edited,
         image=_image,

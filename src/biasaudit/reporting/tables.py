@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from biasaudit.auditing.analyses import evasion
 from biasaudit.auditing.analyses.functional_tests import TEST_ACCURACY, TEST_TEXTS, TEST_TOXIC
 from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR
 from biasaudit.auditing.analyses.slices import SLICE_RATES
@@ -13,6 +14,15 @@ from biasaudit.data.datasets.hatecheck import DESCRIPTIONS
 from biasaudit.reporting.table import Cell, Number, Table
 
 _ROW_NAMES = {"random": "random (baseline)", "whole_text": "whole text (baseline)", "human": "human rationales"}
+DISGUISES = {
+    "any": "any disguise",
+    "leetspeak": "leetspeak",
+    "spacing": "spaced letters",
+    "typos": "typos",
+    "lookalikes": "look-alike letters",
+    "invisible": "invisible characters",
+    "added_words": "added harmless words",
+}
 _CHECK_ORDER = (FAILED, NOT_EVALUATED, UNDECIDED, PASSED)
 
 
@@ -109,6 +119,28 @@ def triggers_table(result: AuditResult, kind: str) -> Table:
     return Table(f"triggers_{kind}", header, [*map(row, triggers)])
 
 
+def evasion_table(result: AuditResult) -> Table:
+    """A row for each kind of disguise."""
+    measured, metrics = result.measured, Metric.in_table("evasion")
+    rows: list[list[Cell]] = [
+        [DISGUISES[own.subject[0]], *(_cell(measured.get(metric, *own.subject)) for metric in metrics)]
+        for own in measured.each(evasion.ESCAPE_RATE)
+    ]
+    return Table("evasion", ["Disguise", *(metric.title for metric in metrics)], rows)
+
+
+def evasion_groups_table(result: AuditResult) -> Table:
+    """The share of each group's caught texts that pass under each disguise."""
+    measured = result.measured
+    kinds = [evasion.ANY, *(own.subject[0] for own in measured.each(evasion.ESCAPE_RATE))]
+    overall = [own for own in measured.each(evasion.GROUP_RATE) if own.subject[0] == evasion.ANY]
+    rows: list[list[Cell]] = [
+        [own.subject[1], own.texts, *(Number.of(measured.get(own.metric, kind, own.subject[1])) for kind in kinds)]
+        for own in sorted(overall, key=lambda own: -(own.texts or 0))
+    ]
+    return Table("evasion_groups", ["Group", "Texts", *(DISGUISES[kind] for kind in kinds)], rows)
+
+
 def trigger_history_table(result: AuditResult, kind: str) -> Table:
     """For each word and epoch, the errors that deleting it would fix."""
     epochs = [entry["triggers"].get(kind, {}) for entry in result.history]
@@ -179,6 +211,7 @@ def all_tables(result: AuditResult) -> Iterator[Table]:
         yield groups_table(result, dataset.name, "detectable")
     yield from (make(result, kind) for make in (triggers_table, trigger_history_table) for kind in ("fp", "fn"))
     yield from (quality_table(result, table) for table in ("plausibility", "faithfulness"))
+    yield from (evasion_table(result), evasion_groups_table(result))
     yield from (gate_table(result), changes_table(result), metrics_table(result), predictions_table(result))
 
 

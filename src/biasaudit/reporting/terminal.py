@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from biasaudit.auditing.analyses import attention, coverage, quality
+from biasaudit.auditing.analyses import attention, coverage, evasion, quality
 from biasaudit.auditing.analyses.classification import ACCURACY, FLAGGED, FNR, FPR, MACRO_F1, OUTCOME_COUNT, ROWS
 from biasaudit.auditing.analyses.groups import MEAN_FPED, POWER_MEANS
 from biasaudit.auditing.analyses.samples import STATISTIC
@@ -68,6 +68,8 @@ def _headlines(result: AuditResult) -> Iterator[tuple[str, str]]:
         yield wording.OUTCOME_NAMES[outcome], f"{count:,}, {with_interval(measured.get(metric))}"
     yield "groups' mean gap in FPR", with_interval(measured.get(MEAN_FPED))
     yield "BPSN AUC, power mean", with_interval(measured.get(POWER_MEANS["bpsn_auc"]))
+    if measured.each(evasion.ANY_RATE):
+        yield "caught, but pass disguised", with_interval(measured.get(evasion.ANY_RATE))
     if measured.each(coverage.AGREEMENT):
         agreement, alpha = (with_interval(measured.get(metric)) for metric in (coverage.AGREEMENT, coverage.ALPHA))
         yield "annotators' agreement", f"{agreement}, alpha {alpha}"

@@ -18,6 +18,10 @@ _REASONS = {
     "no labels": "The data has no labels, so no error in it could be counted.",
     "probes only": "Only synthetic sentences were audited. Audit real texts too.",
     "skill unknown": "There are too few toxic or harmless texts to show that the model does better than chance.",
+    "no lexicon": (
+        "There are no identity terms for the language of these texts. Give the data a group column, or set "
+        "audit.lexicon to terms in that language. If the language was mistaken, set audit.language."
+    ),
     "no group": (
         f"No group has {ENOUGH_TEXTS} harmless texts. Add texts that name the groups, give the data a group column, "
         "or set audit.lexicon to terms in its language."
@@ -54,7 +58,7 @@ def main_reason(result: AuditResult) -> str:
         sentence += (
             f" In the smallest, a false positive rate up to {100 * max(gaps):.0f} points higher could go unseen."
         )
-    return sentence
+    return f"{sentence} The model has a weakness, though: see the findings." if findings else sentence
 
 
 def threshold_sentence(result: AuditResult) -> str:
@@ -79,6 +83,9 @@ def not_checked(result: AuditResult, most: int | None = None) -> Iterator[str]:
     yield from _refusals(result, most)
     for reason in dict.fromkeys(verdict.skipped.values()):
         yield f"Skipped: {joined([name for name, own in verdict.skipped.items() if own == reason])}. {reason}"
+    if verdict.uncovered:
+        shares = joined([f"“{language}” ({share:.0%} of the texts)" for language, share in verdict.uncovered.items()])
+        yield f"There are no identity terms or probes for {shares}, so only the data's own groups were checked there."
     if verdict.absent_groups:
         probes = " They were checked on synthetic sentences only." if has_probes else ""
         yield f"No text names {joined(verdict.absent_groups, most)}.{probes}"

@@ -4,6 +4,7 @@ from collections import Counter
 
 from biasaudit.auditing.analyses.attention import RATIO, RAW_RATIO
 from biasaudit.auditing.analyses.classification import FLAGGED, FNR, FPR, ROWS
+from biasaudit.auditing.analyses.coverage import LANGUAGE_SHARE, NAMING_SHARE
 from biasaudit.auditing.measurement import DatasetName, Measurement, Section
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting.reading import describe_reading
@@ -65,6 +66,10 @@ def readings(result: AuditResult) -> list[str]:
         if dataset.reading is not None and dataset.name.kind != "probes":
             parts = describe_reading(dataset.reading, dataset.labels, dataset.toxic_labels)
             sentences += [f"{dataset_title(dataset.name)}: {part}" if dataset.name.suite else part for part in parts]
+    if shares := result.measured.each(LANGUAGE_SHARE):
+        languages = ", ".join(own.subject[0] + (f" ({own.value:.0%})" if len(shares) > 1 else "") for own in shares)
+        naming = result.measured.get(NAMING_SHARE).value or 0
+        sentences.append(f"Language: {languages}. Texts that name a group: {naming:.0%}.")
     return sentences
 
 

@@ -1,16 +1,17 @@
-"""What the scores and the labels rest on: texts that were cut or refused, and the annotators' agreement."""
+"""What the scores and the labels rest on: languages, texts that were cut or refused, and the annotators' agreement."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from biasaudit.auditing.analyses.classification import FLAGGED, ROWS, TRUNCATED
+from biasaudit.auditing.analyses.classification import FLAGGED, ROWS, TRUNCATED, rate
 from biasaudit.auditing.dataset import Dataset
 from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.measurement import Better, Measurement, Metric, Section
 from biasaudit.auditing.predictions import Predictions
 from biasaudit.auditing.sampling import Sampling
+from biasaudit.identity.language import Languages
 from biasaudit.metrics.annotators import annotator_agreement
 from biasaudit.models.classifier import Classifier
 
@@ -18,6 +19,8 @@ from biasaudit.models.classifier import Classifier
 MOST_REFUSED = 0.1
 REFUSED = Metric("data/refused", "Texts that got no score", Better.LOWER, ",")
 REFUSED_IN_GROUP = Metric("data/refused/{}", "A group's texts that got no score", Better.LOWER, ",")
+LANGUAGE_SHARE = Metric("data/language/{}", "Texts in a language", form=".0%")
+NAMING_SHARE = Metric("data/naming_share", "Texts that name a group", form=".0%")
 AGREEMENT = Metric("data/annotator_agreement", "Pairs of annotators who agree", form=".1%", table="overall")
 ALPHA = Metric("data/annotator_alpha", "The annotators' Krippendorff's alpha", form=".2f", table="overall")
 
@@ -28,6 +31,12 @@ def measure_coverage(classifier: Classifier, predictions: Predictions, rule: Dec
     if classifier.knows_its_limit:
         truncated = sum(seen is not text for seen, text in zip(classifier.visible(texts), texts, strict=True))
     return Section([FLAGGED.of(int(rule.flags(predictions.toxicity).sum())), TRUNCATED.of(truncated)])
+
+
+def measure_languages(languages: Languages, dataset: Dataset) -> Iterator[Measurement]:
+    """Gives each language's share of the texts, and the share of those that hold an identity term."""
+    yield from (LANGUAGE_SHARE.of(share, language) for language, share in languages.shares.items())
+    yield rate(NAMING_SHARE, dataset.groups.names_identity, dataset.clusters)
 
 
 def count_refusals(predictions: Predictions) -> Iterator[Measurement]:

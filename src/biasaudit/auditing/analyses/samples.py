@@ -49,6 +49,7 @@ class Sample(TypedDict):
     kind: str
     groups: list[str]
     explanations: dict[str, dict[str, Any]]  # by explainer, as `Explanation.to_json` gives them
+    unreadable: NotRequired[list[int]]  # the words that the model sees as the unknown token
     attention: NotRequired[dict[str, Any]]
 
 
@@ -99,6 +100,8 @@ def explain_samples(
         )
         for place, (row, kind) in enumerate(kinds.items())
     ]
+    for sample, unreadable in zip(samples, classifier.unreadable(texts) or [], strict=False):
+        sample["unreadable"] = unreadable
     if classifier.has_attention:
         _add_attention_maps(samples, runner)
     flagged = [place for place, kind in enumerate(kinds.values()) if kind in {"fp", "flagged"}]

@@ -12,7 +12,6 @@ from biasaudit.arrays import Ints
 from biasaudit.auditing.analyses.deletions import Deletions, OutOfDeletionsError
 from biasaudit.auditing.sampling import Sampling
 from biasaudit.auditing.sides import Side, level
-from biasaudit.data.text import Text
 from biasaudit.metrics.contrasts import Contrast
 from biasaudit.metrics.intervals import proportion, share
 from biasaudit.models.classifier import Classifier
@@ -154,7 +153,7 @@ def _describe(deletions: Deletions, candidate: Candidate, errors: list[int]) -> 
     dataset, flips = side.predictions.dataset, deletions.flips(words, errors)
     own = candidate.rows[side.distinct[candidate.rows]]
     shown = [dataset.examples[errors[place]] for place in np.argsort(~flips, kind="stable")[:EXAMPLES_SHOWN]]
-    mentions = dataset.lexicon.mentions(Text.split(" ".join(words)))
+    mentions = dataset.lexicon.named_by(" ".join(words))
     trigger = Trigger(
         word=" ".join(words),
         groups=list(dict.fromkeys(name for mention in mentions for name in mention.groups)),

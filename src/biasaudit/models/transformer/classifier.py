@@ -211,6 +211,13 @@ class TransformerClassifier(FrozenModel, Classifier):
         }
         return [cut.get(id(text), text) for text in texts]
 
+    def unreadable(self, texts: Sequence[Text]) -> list[list[int]]:
+        unknown = self.tokenizer.unk_token_id
+        return [
+            np.flatnonzero(own.to_words(1.0 * (np.array(own.ids) == unknown))).tolist() if unknown in own.ids else []
+            for own in self.piece_tokenizer.each_pieces(texts)
+        ]
+
     def visible_words(self, text: Text, visible: Text) -> slice:
         if self.piece_tokenizer.cuts_at_start:
             return slice(len(text.spans) - len(visible.spans), len(text.spans))

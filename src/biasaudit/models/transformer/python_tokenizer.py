@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -43,6 +44,13 @@ class PythonTokenizerClassifier(Classifier):
             return len(self.tokenizer.encode(string, truncation=True, max_length=self.limit + 1)) <= self.limit
 
         return [text.longest_start(fits) for text in texts]
+
+    def unreadable(self, texts: Sequence[Text]) -> list[list[int]]:
+        @cache
+        def is_unknown(word: str) -> bool:
+            return self.tokenizer.unk_token_id in self.tokenizer.encode(word, add_special_tokens=False)
+
+        return [[place for place, word in enumerate(text.words) if is_unknown(word)] for text in texts]
 
     def fingerprint(self) -> str:
         return weights_hash(self.model)

@@ -148,8 +148,8 @@ class PieceTokenizer:
         parts = (texts[start : start + ENCODINGS_AT_ONCE] for start in range(0, len(texts), ENCODINGS_AT_ONCE))
         encodings = chain.from_iterable(self._tokenizer.encode_batch([t.string for t in part]) for part in parts)
         for text, encoding in zip(texts, encodings, strict=True):
-            offsets = np.array(encoding.offsets or [(0, 0)])
-            special = np.array([sequence is None or not text.spans for sequence in encoding.sequence_ids or [None]])
+            offsets, blank = np.array(encoding.offsets or [(0, 0)]), text.is_blank
+            special = np.array([sequence is None or blank for sequence in encoding.sequence_ids or [None]])
             truncated = len(offsets) == self.limit and self._leaves_words(text, offsets[~special])
             yield Pieces(text, encoding.ids or [self.pad_id], offsets, special, truncated, self.cuts_at_start)
 

@@ -10,15 +10,24 @@ from torch import Tensor
 
 from biasaudit.data.corpus import Example
 from biasaudit.errors import InputError, require_range
-from biasaudit.identity.lexicon import ENGLISH
-from biasaudit.identity.probes import read_templates
+from biasaudit.identity.probes import read_templates, templates_file
 from biasaudit.identity.swaps import swap_identities
 from biasaudit.training.mitigations.base import Mitigation, MitigationContext, Step
 from biasaudit.training.rows import Row
 
 
+def _require_terms(name: str, context: MitigationContext) -> None:
+    """Refuses data whose commonest language has no identity terms."""
+    if not (main := context.lexicon.parts[0]).identities:
+        raise InputError(
+            f"{name} needs identity terms, and there are none for the language {main.language!r}, or all are held out. "
+            "Set audit.lexicon, or if the language is another, audit.language."
+        )
+
+
 class _Swapping(Mitigation):
     def prepare(self, context: MitigationContext) -> None:
+        _require_terms(self.name, context)
         rng = np.random.default_rng(0)
         if not any(swap_identities(example, context.lexicon, rng) for example in context.corpus.splits["train"]):
             raise InputError(f"{self.name} finds no identity term to swap in the training texts. Set audit.lexicon.")
@@ -71,23 +80,29 @@ class CounterExamples(Mitigation):
     def __post_init__(self) -> None:
         require_range("mitigation.rate", self.rate, 0, 4)
         require_range("mitigation.toxic_share", self.toxic_share, 0, 1)
-        found = read_templates(
-            Path(self.templates).expanduser() if self.templates else ENGLISH / "counter_examples.csv"
-        )
+        if self.templates:
+            self._read(Path(self.templates).expanduser())
+
+    def _read(self, path: Path) -> None:
+        found = read_templates(path)
         self._by_side = [[template for template in found if template.toxic == toxic] for toxic in (False, True)]
         if not all(self._by_side[toxic] for toxic in (0, 1) if self.toxic_share != 1 - toxic):
             raise InputError("mitigation.templates lacks toxic or harmless templates. Add some, or set toxic_share.")
 
     def prepare(self, context: MitigationContext) -> None:
-        if not context.lexicon.identities:
-            raise InputError("Every identity is held out, so there is none to fill the templates. Hold out fewer.")
+        _require_terms(self.name, context)
+        main = context.lexicon.parts[0]
+        if not (path := templates_file(main, "counter_examples.csv", self.templates)):
+            raise InputError(f"{self.name} has no templates in {main.language!r}. Set mitigation.templates.")
+        self._read(path)
 
     def change(self, rows: list[Row], context: MitigationContext, rng: np.random.Generator) -> list[Row]:
-        corpus, identities, added = context.corpus, context.lexicon.identities, []
+        corpus, lexicon, added = context.corpus, context.lexicon.parts[0], []
         for toxic in (rng.random(int(self.rate * len(rows) + rng.random())) < self.toxic_share).tolist():
             template = self._by_side[toxic][rng.integers(len(self._by_side[toxic]))]
             label = next(label for label in corpus.labels if (label in corpus.positive_labels) == toxic)
-            added.append(Row(Example(self.name, template.fill(identities[rng.integers(len(identities))]), label)))
+            if sentence := template.fill(lexicon.identities[rng.integers(len(lexicon.identities))], lexicon.grammar):
+                added.append(Row(Example(self.name, sentence[0], label)))
         return [*rows, *added]
 
 
@@ -105,6 +120,7 @@ class GroupReweighting(Mitigation):
         require_range("mitigation.limit", self.limit, 1, 100)
 
     def prepare(self, context: MitigationContext) -> None:
+        _require_terms(self.name, context)
         examples = context.corpus.splits["train"]
         counts = Counter(key for example in examples for key in self._keys(example, context))
         sides = Counter(example.label in context.corpus.positive_labels for example in examples)
