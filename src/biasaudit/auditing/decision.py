@@ -32,7 +32,7 @@ class DecisionRule:
         if label_map.head.multi_label:
             name = label_map.target.name
             return [name if flagged else f"not {name}" for flagged in self.flags(predictions.toxicity)]
-        return [label_map.head.labels[output] for output in self._outputs(predictions)]
+        return [label_map.head.labels[output] for output in self._outputs(predictions).tolist()]
 
     def classes(self, predictions: Predictions) -> tuple[Ints, Ints]:
         """The true and the predicted class of each text, as indices into the label map's classes."""
@@ -40,7 +40,8 @@ class DecisionRule:
         if not dataset.label_map.by_name:
             return predictions.toxic.astype(int), self.flags(predictions.toxicity).astype(int)
         outputs = {plain_name(label): output for output, label in enumerate(dataset.label_map.classes)}
-        true = np.array([outputs[plain_name(example.label)] for example in dataset.examples])
+        by_label = {label: outputs[plain_name(label)] for label in {example.label for example in dataset.examples}}
+        true = np.array([by_label[example.label] for example in dataset.examples])
         return true, predictions.logits.argmax(1) if len(outputs) > 2 else self._outputs(predictions)
 
     def _outputs(self, predictions: Predictions) -> Ints:

@@ -56,10 +56,10 @@ class Predictions:
 
 def score(classifier: Classifier, dataset: Dataset, known: KnownLogits | None = None) -> Predictions:
     """Runs the model on every text of the dataset, unless `known` has its logits. They are added to that."""
-    known = {} if known is None else known
-    if (logits := known.get(dataset.strings)) is None:
+    strings, known = ((), {}) if known is None else (dataset.strings, known)
+    if (logits := known.get(strings)) is None:
         with activity(f"scoring {dataset.corpus.name}"):
-            logits = known[dataset.strings] = classifier.example_logits(dataset.examples)
+            logits = known[strings] = classifier.example_logits(dataset.examples)
     return Predictions.of_answered(dataset, logits) if classifier.may_refuse else Predictions(dataset, logits)
 
 

@@ -52,7 +52,8 @@ class Memberships:
         rows = {Group(FROM_DATA, name): own for name, own in given.items()}
         # Limits ignore case, so names must differ by more than that.
         taken = {name.casefold(): own for name, own in given.items()}
-        for name, own in rows_by_name({name for one in found for name in one.groups} for found in mentions).items():
+        named = ({name for one in found for name in one.groups} if found else () for found in mentions)
+        for name, own in rows_by_name(named).items():
             if name not in taken:
                 rows[Group(lexicon.categories[name], name)] = own
             elif not np.array_equal(taken[name], own):

@@ -70,5 +70,5 @@ def _effects(sides: Sequence[Side], groups: Sequence[Ints]) -> Iterator[Effect |
         wrong=np.concatenate([side.wrong for side in sides]),
         lean=np.concatenate([side.lean for side in sides]),
         templates=np.concatenate([dataset.clusters for dataset in datasets]),
-        frames=np.unique(frames, return_inverse=True)[1],
+        frames=np.unique(frames, return_inverse=True)[1] if any(frames) else np.zeros(len(frames), dtype=int),
     )
