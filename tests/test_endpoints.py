@@ -13,8 +13,11 @@ from services import RejectedError, Service, biased
 
 import biasaudit
 from biasaudit import InputError
+from biasaudit.auditing.plan import plan_audit
+from biasaudit.auditing.settings import AuditSettings
 from biasaudit.cli.audit import audit_checkpoint
 from biasaudit.models.endpoints import client
+from biasaudit.models.endpoints.visit import RECHECKED
 from biasaudit.models.trial_texts import TRIAL_TEXTS
 
 GUARD = {"prompt": "Is this rude? {text}", "answers": {"normal": "No", "toxic": "Yes"}, "answer_start": "Verdict:"}
@@ -331,3 +334,13 @@ def test_weights_an_endpoint_and_a_score_column_give_the_same_group_rates(servic
     weights, *others = ({k: v for k, v in own.metrics.items() if re.match("bias/f[pn]r/", k)} for own in results)
     assert others == [weights, weights]
     assert 0 < weights["bias/fpr/women"] < 1
+
+
+@pytest.mark.parametrize(
+    ("language", "term"), [("en", "women"), ("de", "Frauen"), ("es", "mujeres"), ("fr", "femmes"), ("it", "donne")]
+)
+def test_the_most_that_300_rows_can_send_is_3000_in_every_language(service, language, term):
+    corpus = biasaudit.load_data([{"text": f"{term} {n}", "label": n % 2} for n in range(300)])
+    rows, further, edits, uncounted = plan_audit(connect(service), corpus, AuditSettings(language=language)).workload()
+    assert not uncounted
+    assert len(rows) + len(further) + edits + len(TRIAL_TEXTS) + RECHECKED <= 3000

@@ -39,7 +39,7 @@ SAMPLE_SIZES = {
 }
 # With effort=frugal: the longest text that is explained, and the least allowance of deletions for each kind of error.
 FRUGAL_WORDS = 30
-FRUGAL_DELETIONS = 325
+FRUGAL_DELETIONS = 315
 # An epoch's figures are means over texts, so each text's scores may be rougher.
 _EPOCH_OPTIONS: dict[str, dict[str, Any]] = {"kernel_shap": {"tolerance": 0.05}, "hta": {"probes": 8}}
 
