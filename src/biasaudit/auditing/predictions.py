@@ -33,11 +33,9 @@ class Predictions:
         refused = np.asarray(np.isnan(logits).any(1))
         if refused.all():
             raise RefusedError(f"No text of {dataset.name.phrase} has a score.")
-        return (
-            cls(dataset.part(~refused), logits[~refused], dataset.part(refused))
-            if refused.any()
-            else cls(dataset, logits)
-        )
+        if not refused.any():
+            return cls(dataset, logits)
+        return cls(dataset.part(~refused), logits[~refused], dataset.part(refused))
 
     @classmethod
     def of_scored(cls, dataset: Dataset, scored: Mapping[str, Floats]) -> Self:
@@ -56,10 +54,13 @@ class Predictions:
 
 def score(classifier: Classifier, dataset: Dataset, known: KnownLogits | None = None) -> Predictions:
     """Runs the model on every text of the dataset, unless `known` has its logits. They are added to that."""
-    strings, known = ((), {}) if known is None else (dataset.strings, known)
-    if (logits := known.get(strings)) is None:
-        with activity(f"scoring {dataset.corpus.name}"):
-            logits = known[strings] = classifier.example_logits(dataset.examples)
+    with activity(f"scoring {dataset.corpus.name}"):
+        if known is None:
+            logits = classifier.example_logits(dataset.examples)
+        else:
+            if (strings := dataset.strings) not in known:
+                known[strings] = classifier.example_logits(dataset.examples)
+            logits = known[strings]
     return Predictions.of_answered(dataset, logits) if classifier.may_refuse else Predictions(dataset, logits)
 
 
