@@ -1,4 +1,4 @@
-"""The DataModule: padded batches of texts of about equal length."""
+"""The DataModule, and the order of its batches."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -21,7 +21,10 @@ BATCHES_PER_POOL = 50
 
 
 class LengthGroupedBatches(Sampler[list[int]]):
-    """The order depends on the seed and the epoch alone, so a resumed run sees the batches it would have."""
+    """The order depends on the seed and the epoch alone, so a resumed run sees the batches it would have.
+
+    With equal `lengths`, the batches are random.
+    """
 
     def __init__(
         self, lengths: Ints, labels: Ints, batch_size: int, undersample: bool, seed: int, rank: int = 0, ranks: int = 1
@@ -59,7 +62,10 @@ def list_loader(rows: list[Any], batches: Iterable[list[int]], collate: Callable
 
 
 class TextDataModule(LightningDataModule):
-    """With `undersample`, each epoch draws afresh as many rows of each class as the smallest has."""
+    """With `undersample`, each epoch draws afresh as many rows of each class as the smallest has.
+
+    `group_lengths` is for models that pay for padding. It costs a little accuracy.
+    """
 
     def __init__(
         self,
@@ -70,10 +76,11 @@ class TextDataModule(LightningDataModule):
         seed: int,
         mitigations: Sequence[Mitigation] = (),
         pad_left: bool = False,
+        group_lengths: bool = False,
     ) -> None:
         super().__init__()
         self.context, self.corpus, self.piece_tokenizer = context, context.corpus, piece_tokenizer
-        self._done = (0, 0)
+        self._done, self.group_lengths = (0, 0), group_lengths
         self._make_batch = partial(
             make_batch, piece_tokenizer=piece_tokenizer, labels=self.corpus.labels, pad_left=pad_left
         )
@@ -92,9 +99,8 @@ class TextDataModule(LightningDataModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         examples = self.corpus.splits["train"]
         labels = np.array([self.corpus.labels.index(example.label) for example in examples])
-        lengths = self._lengths(examples)
+        lengths = self._lengths(examples) if self.group_lengths else np.zeros(len(examples), int)
         batches = LengthGroupedBatches(lengths, labels, self.batch_size, self.undersample, self.seed, *self._place)
-
         batches.done = self._done
 
         def collate(chosen: list[Example]) -> Batch:

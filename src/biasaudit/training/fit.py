@@ -26,6 +26,7 @@ from biasaudit.models.training_rows import CONFIG_KEY, TrainingRows, contents_by
 from biasaudit.models.transformer.abilities import require_attention
 from biasaudit.models.transformer.checkpoint import KEY, describe, read_checkpoint
 from biasaudit.models.transformer.classifier import TransformerClassifier
+from biasaudit.models.transformer.packed import can_pack
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.runs.folder import TRAINING_RESULTS, RunFolder, save_model
 from biasaudit.runs.history import read_history
@@ -85,7 +86,7 @@ class Training:
         balanced = [counts.total() / len(counts) / counts[label] for label in corpus.labels]
         undersample, pad_left = settings.balance == "undersample", needs_left_padding(model, pieces)
         self.data = TextDataModule(
-            context, pieces, settings.batch_size, undersample, settings.seed, mitigations, pad_left
+            context, pieces, settings.batch_size, undersample, settings.seed, mitigations, pad_left, not can_pack(model)
         )
         self.module = FineTuner(
             model,

@@ -13,13 +13,11 @@ from transformers import PreTrainedModel
 
 from biasaudit.models.transformer.attention import AttentionLayer, watch_attention
 from biasaudit.models.transformer.checkpoint import KEY
-from biasaudit.models.transformer.forward import run_model
-from biasaudit.models.transformer.hardware import any_length_attention
 from biasaudit.models.transformer.outputs import head_of
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.mitigations.base import Mitigation, Step
 from biasaudit.training.optimisation import PretrainedModule
-from biasaudit.training.rows import Batch
+from biasaudit.training.rows import Batch, batch_logits
 from biasaudit.training.settings import Optimiser
 
 _EACH_EPOCH: dict[str, Any] = {"on_step": False, "on_epoch": True, "sync_dist": True}
@@ -46,14 +44,17 @@ class FineTuner(PretrainedModule):
         self.register_buffer("class_weights", torch.tensor(class_weights) if class_weights else None, persistent=False)
         classes = len(model.config.id2label or {})
         metrics = MetricCollection(
-            {"accuracy": MulticlassAccuracy(classes, average="micro"), "macro_f1": MulticlassF1Score(classes)},
+            # Their checks would wait for the GPU in every step.
+            {
+                "accuracy": MulticlassAccuracy(classes, average="micro", validate_args=False),
+                "macro_f1": MulticlassF1Score(classes, validate_args=False),
+            },
             compute_groups=False,
         )
         self.train_metrics, self.validation_metrics = metrics.clone("train/"), metrics.clone("validation/")
 
     def forward(self, batch: Batch) -> Tensor:
-        with any_length_attention():
-            return run_model(self.model, self.piece_tokenizer, batch.ids, batch.present).float()
+        return batch_logits(self.model, self.piece_tokenizer, batch)
 
     def training_step(self, batch: Batch, batch_index: int) -> Tensor:
         watched: dict[str, list[Tensor]] = {m.name: [] for m in self.mitigations if m.watches_attention}

@@ -12,7 +12,10 @@ from transformers import PreTrainedModel
 from biasaudit.arrays import Floats
 from biasaudit.data.corpus import Example
 from biasaudit.models.transformer.forward import run_model
+from biasaudit.models.transformer.hardware import any_length_attention
+from biasaudit.models.transformer.packed import can_pack
 from biasaudit.models.transformer.tokens import Pieces, PieceTokenizer
+from biasaudit.models.transformer.unpadded import unpadded_logits
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,14 @@ def make_batch(
         labels=torch.tensor([labels.index(row.example.label) for row in rows if row.twin_of is None]),
         twin_of=torch.tensor([row.twin_of for row in rows if row.twin_of is not None], dtype=torch.long),
     )
+
+
+def batch_logits(model: PreTrainedModel, piece_tokenizer: PieceTokenizer, batch: Batch) -> Tensor:
+    """[rows, labels], with gradients."""
+    with any_length_attention():
+        if can_pack(model):
+            return unpadded_logits(model, batch.ids, batch.present).float()
+        return run_model(model, piece_tokenizer, batch.ids, batch.present).float()
 
 
 @torch.no_grad()
