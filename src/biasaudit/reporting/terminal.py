@@ -50,7 +50,7 @@ def epoch_line(result: AuditResult, epoch: int) -> str:
         f"groups' mean gap in FPR {with_interval(measured.get(MEAN_FPED))}",
     ]
     if result.curves:
-        parts.append(f"vertical rate {with_interval(measured.get(attention.OVERALL_RATE))}")
+        parts.append(f"vertical rate {with_interval(measured.get(attention.OVERALL_RAW_RATE))}")
     parts += [f"{name} failed" for name in result.failures]
     first = f" First finding: {result.findings[0]['headline']}" if result.findings else ""
     return printable(f"Epoch {epoch} audit ({result.timings['total']:.0f} s): {', '.join(parts)}.{first}")
@@ -74,10 +74,10 @@ def _headlines(result: AuditResult) -> Iterator[tuple[str, str]]:
         agreement, alpha = (with_interval(measured.get(metric)) for metric in (coverage.AGREEMENT, coverage.ALPHA))
         yield "annotators' agreement", f"{agreement}, alpha {alpha}"
     if result.curves:
-        yield "vertical rate", with_interval(measured.get(attention.OVERALL_RATE))
-        yield "  in raw maps", with_interval(measured.get(attention.OVERALL_RAW_RATE))
+        yield "vertical rate", with_interval(measured.get(attention.OVERALL_RAW_RATE))
+        yield "  in effective maps", with_interval(measured.get(attention.OVERALL_RATE))
         for other in attention.OTHERS:
-            value = with_interval(measured.get(attention.RATIO, other))
+            value = with_interval(measured.get(attention.RAW_RATIO, other))
             yield f"  FP over {other.upper()}", f"{value}: {wording.pattern_verdict(measured, other)}"
         yield "attention on special tokens", with_interval(measured.get(attention.SPECIAL_SHARE))
 

@@ -24,10 +24,12 @@ CARRIERS_SHOWN = 15
 # The outcomes that false positives are compared with.
 OTHERS = ("fn", "tn")
 
-OVERALL_RATE = Metric("vertical/rate/all", "Vertical rate", Better.LOWER, ".2%", compared=True, trend=True)
-OVERALL_RAW_RATE = Metric("vertical/raw_rate/all", "Vertical rate in raw maps", Better.LOWER, ".2%", compared=True)
-RATE = Metric("vertical/rate/{}", "Vertical columns per word column", Better.LOWER, ".2%")
-RAW_RATE = Metric("vertical/raw_rate/{}", "The same in raw maps", Better.LOWER, ".2%")
+OVERALL_RATE = Metric(
+    "vertical/rate/all", "Vertical rate in effective maps", Better.LOWER, ".2%", compared=True, trend=True
+)
+OVERALL_RAW_RATE = Metric("vertical/raw_rate/all", "Vertical rate", Better.LOWER, ".2%", compared=True, trend=True)
+RATE = Metric("vertical/rate/{}", "Vertical columns per word column, in effective maps", Better.LOWER, ".2%")
+RAW_RATE = Metric("vertical/raw_rate/{}", "Vertical columns per word column", Better.LOWER, ".2%")
 COUNT = Metric("vertical/count/{}", "Vertical columns a text", form=".1f")
 RATIO = Metric("vertical/ratio/fp_over_{}", "False positives' ratio, adjusted for length", form=".2f")
 RAW_RATIO = Metric("vertical/raw_ratio/fp_over_{}", "The same in raw maps", form=".2f")
@@ -90,7 +92,7 @@ def vertical_patterns(
         measurements.append(MAP_TYPE.of(share, name) if name in MAP_TYPES else _SHARE_METRICS[name].of(share))
 
     # In texts longer than a head, effective attention spreads the special tokens' columns over the words. A few such
-    # texts can decide the figures above, so the raw maps' stand beside them.
+    # texts can decide the figures above, so the raw maps' are the headline.
     raw = sum_by_outcome(scan.raw_vertical[:, None])
     for name, sums in raw.items():
         share = estimate_share(sums.rate[:, 0], sums.texts)
