@@ -38,13 +38,21 @@ def entropy(*shares):
 
 
 def test_the_attention_terms_by_hand_ignore_padding():
-    assert term(AttentionPeak(1, "words"), 2) == pytest.approx(0.4 - 1 / 3, abs=1e-6)
     assert term(AttentionPeak(1, "all")) == pytest.approx(0.4 + 0.5 - 2 / 3, abs=1e-6)
     mean = (entropy(0.5, 0.5) + entropy(0.7, 0.3) + entropy(0.3, 0.4, 0.3)) / 3
     assert term(AttentionEntropy(1, False), 2) == pytest.approx(1 - mean / log(3))
     again = np.mean([entropy(*row) for row in MAPS[0, 0, :3, :3].softmax(1).tolist()])
     assert term(AttentionEntropy(1, True), 2) == pytest.approx(-2 * again)
     assert term(RationaleSupervision(1, None)) == pytest.approx(-log(0.5))
+
+
+@pytest.mark.parametrize("left_to_words", [1, 0.5, 0.01])
+def test_the_peak_among_words_is_the_same_however_much_attention_flees_to_special_tokens(left_to_words):
+    among_words = torch.tensor([[0.9, 0.1], [0.6, 0.4], [0.9, 0.1]]) * left_to_words
+    maps = torch.cat([torch.full((3, 1), 1.0 - left_to_words), among_words], 1)[None, None]
+    batch = BATCH._replace(present=torch.ones(1, 3).bool(), is_word=torch.tensor([[False, True, True]]))
+    peak = AttentionPeak(1, "words").watch(AttentionLayer(0, maps, None, None), batch)
+    assert float(peak) == pytest.approx(0.8 - 1 / 2, abs=1e-6)
 
 
 def test_logit_pairing_by_hand():
@@ -154,7 +162,7 @@ def test_supervision_needs_rationales(encoder, tmp_path):
 def test_the_regulariser_removes_vertical_patterns(encoder, demo_run, tmp_path):
     run_train(encoder, tmp_path, "seed=3", "mitigation=attention_peak", "audit.explainers=[]", "wandb.mode=disabled")
     plain, cured = (read_json(run / "audits/epoch_2.json")["metrics"] for run in (demo_run, tmp_path))
-    assert cured["vertical/rate/all"] < plain["vertical/rate/all"] / 5
+    assert cured["vertical/raw_rate/all"] < plain["vertical/raw_rate/all"] / 5
 
 
 def test_reweighting_makes_the_label_independent_of_the_group():

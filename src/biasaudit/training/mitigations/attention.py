@@ -19,7 +19,8 @@ _FLOOR = 1e-12
 class AttentionPeak(Mitigation):
     """The thesis's regulariser: Σⱼ max(0, meanᵢ Aᵢⱼ − 1/n), averaged over heads, layers and texts.
 
-    j runs over word columns, or with `columns="all"` over special tokens too, so that attention cannot escape to them.
+    A is the attention among the n word columns, with each row renormalised over them. Moving attention to the special
+    tokens then earns nothing. With `columns="all"` it is the whole map, so their peaks are penalised too.
     """
 
     weight: float
@@ -31,10 +32,11 @@ class AttentionPeak(Mitigation):
         require_choice("mitigation.columns", self.columns, ["words", "all"])
 
     def watch(self, layer: AttentionLayer, batch: Batch) -> Tensor:
-        sizes = batch.present.sum(1)[:, None, None]
-        column_means = (layer.weights.float() * batch.present[:, None, :, None]).sum(2) / sizes
-        counted = batch.is_word if self.columns == "words" else batch.present
-        return ((column_means - 1 / sizes).relu() * counted[:, None]).sum(-1).mean()
+        counted = (batch.is_word if self.columns == "words" else batch.present)[:, None]
+        maps = layer.weights.float() * counted[:, :, None]
+        maps = maps / maps.sum(-1, keepdim=True).clamp_min(_FLOOR)
+        column_means = (maps * batch.present[:, None, :, None]).sum(2) / batch.present.sum(1)[:, None, None]
+        return (column_means - 1 / counted.sum(-1, keepdim=True).clamp_min(1)).relu().sum(-1).mean()
 
     def term(self, step: Step) -> Tensor:
         return torch.stack(list(step.watched)).mean()
