@@ -11,4 +11,5 @@ audit:
   explainers: []
   max_samples: 0
   trigger_words: 0
+  suspect_samples: 0
   resamples: 100

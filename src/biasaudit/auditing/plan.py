@@ -34,7 +34,7 @@ PROBED_SHARE = 0.1
 RESERVED_NAMES = ("human", "whole_text")
 # The analyses that score changed texts, as `skipped` names them.
 SWAPS, TRIGGERS, EXPLANATIONS = "swaps of identity terms", "trigger words", "explanations"
-EVASION = "evasion"
+EVASION, SUSPECTS = "evasion", "suspect training rows"
 QUALITY, CONTROLS = "the quality of explanations", "the probes' neutral words"
 
 
@@ -65,6 +65,7 @@ class Plan:
         sizes = settings.sizes
         if split.labelled:
             edits += sizes.evasion_samples * (int(min(settings.most_words, MOST_WORDS)) + 2 * len(KINDS))
+            edits += sizes.suspect_samples
         if (
             settings.effort == "frugal"
             and set(self.explainers) == {"occlusion"}
@@ -90,6 +91,9 @@ def plan_audit(
     settings = replace(settings, split=split, held_out_terms=read_terms(settings.held_out_terms))
     if settings.effort == "auto" and classifier.is_costly:
         settings.effort = "frugal"
+    # A service is sent training rows only when that is asked for.
+    if not classifier.scores_new_text or (classifier.is_costly and settings.suspect_samples is None):
+        settings.suspect_samples = 0
     if corpus.score_column and classifier.scores_new_text:
         raise InputError("data.score_column audits stored scores, so it takes no model. Leave one of them out.")
     if not classifier.scores_new_text:

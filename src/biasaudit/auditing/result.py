@@ -16,6 +16,7 @@ from biasaudit.auditing.findings import Finding
 from biasaudit.auditing.gate import Check, gate_passes
 from biasaudit.auditing.measurement import Section
 from biasaudit.auditing.provenance import DatasetRecord, PredictionTable, Provenance
+from biasaudit.auditing.suspects import Suspects
 from biasaudit.auditing.verdict import Verdict
 from biasaudit.files import write_atomically
 
@@ -63,6 +64,7 @@ class AuditResult:
     provenance: Provenance
     gate: list[Check] = field(default_factory=list)
     baseline: BaselineRecord | None = None
+    suspects: list[Suspects] = field(default_factory=list)
     samples: list[Sample] = field(default_factory=list)
     rationales: list[JudgedText] = field(default_factory=list)
     curves: dict[str, list[Any]] = field(default_factory=dict)
@@ -164,6 +166,12 @@ class AuditResult:
         from biasaudit.reporting.tables import predictions_table
 
         write_atomically(Path(path), predictions_table(self).csv().encode())
+
+    def save_suspects(self, path: str | PathLike[str]) -> None:
+        """Writes a CSV row for each training row that may have taught a finding."""
+        from biasaudit.reporting.suspects import suspects_table
+
+        write_atomically(Path(path), suspects_table(self).csv().encode())
 
     def export(self, folder: str | PathLike[str]) -> None:
         """Writes each figure as SVG and PNG, each table as CSV, and the judged rationales in ERASER's formats."""

@@ -24,13 +24,24 @@ from biasaudit.auditing.gate import check_limits
 from biasaudit.auditing.measurement import joined
 from biasaudit.auditing.notes import audit_notes
 from biasaudit.auditing.operating_point import CHOSEN_THRESHOLD, choose_operating_point
-from biasaudit.auditing.plan import CONTROLS, EVASION, EXPLANATIONS, QUALITY, SWAPS, TRIGGERS, Plan, plan_audit
+from biasaudit.auditing.plan import (
+    CONTROLS,
+    EVASION,
+    EXPLANATIONS,
+    QUALITY,
+    SUSPECTS,
+    SWAPS,
+    TRIGGERS,
+    Plan,
+    plan_audit,
+)
 from biasaudit.auditing.predictions import KnownLogits, Predictions, score
 from biasaudit.auditing.provenance import describe_dataset, describe_origins, prediction_table
 from biasaudit.auditing.result import AuditResult, Words
 from biasaudit.auditing.sampling import Sampling
 from biasaudit.auditing.settings import AuditSettings
 from biasaudit.auditing.steps import Steps
+from biasaudit.auditing.suspects import find_suspects
 from biasaudit.auditing.verdict import reach_verdict
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
 from biasaudit.data.settings import DataSettings
@@ -114,6 +125,9 @@ def _run(plan: Plan, known: KnownLogits | None) -> AuditResult:
         quality = (steps.attempt(QUALITY, judge) if runner.explainers else None) or ExplanationQuality()
 
     findings = [*draw_conclusions(audits, triggers, swaps), *find_weaknesses(unreadable, evasion)]
+    with steps.timing("suspects"):
+        rank = partial(find_suspects, classifier, plan.split, findings, sampling, settings.sizes.suspect_samples)
+        suspects = steps.attempt(SUSPECTS, rank) if settings.sizes.suspect_samples else None
     by_dataset = [own.measurements() for own in audits]
     measured = joined(coverage, patterns, *by_dataset, swaps, evasion, samples, quality, count_findings(findings))
     words = Words(leading=samples.leaders)
@@ -130,6 +144,7 @@ def _run(plan: Plan, known: KnownLogits | None) -> AuditResult:
         datasets=[describe_dataset(own.predictions, settings.held_out_terms) for own in audits],
         predictions=prediction_table(predictions, rule),
         words=words,
+        suspects=suspects or [],
         samples=samples.samples,
         rationales=quality.judged_texts,
         curves=patterns.curves,

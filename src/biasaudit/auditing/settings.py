@@ -23,19 +23,20 @@ _OPERATING_POINTS = ("threshold", "target_fpr", "target_fnr")
 
 
 class SampleSizes(NamedTuple):
-    """How many texts are taken: errors to explain, those on which the explainers are judged, and those to disguise."""
+    """How many texts are taken: to explain, to judge the explainers on, to disguise, and to rank as suspects."""
 
     max_samples: int
     faithfulness_samples: int
     plausibility_samples: int
     evasion_samples: int
+    suspect_samples: int
 
 
 # Explanations take most of an audit's time, and its verdict does not rest on them.
 SAMPLE_SIZES = {
-    "full": SampleSizes(50, 20, 20, 50),
-    "epoch": SampleSizes(10, 5, 5, 10),
-    "frugal": SampleSizes(10, 0, 0, 10),
+    "full": SampleSizes(50, 20, 20, 50, 2000),
+    "epoch": SampleSizes(10, 5, 5, 10, 0),
+    "frugal": SampleSizes(10, 0, 0, 10, 0),
 }
 # With effort=frugal: the longest text that is explained, and the least allowance of deletions for each kind of error.
 FRUGAL_WORDS = 30
@@ -80,6 +81,7 @@ class AuditSettings:
     swap_samples: int = 300
     trigger_words: int = 10
     evasion_samples: int | None = None
+    suspect_samples: int | None = None
 
     limits: list[str] = field(default_factory=list)
     strict_limits: bool = False

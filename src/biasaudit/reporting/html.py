@@ -16,6 +16,7 @@ from biasaudit.auditing.result import AuditResult
 from biasaudit.data.disguises import ZERO_WIDTH_SPACE
 from biasaudit.reporting import bias_figures, figures, tables, verdict, wording
 from biasaudit.reporting.explanation import AWAY, STRONGEST, TOWARD, decision_sentence, legend, unreadable_sentence
+from biasaudit.reporting.suspects import suspects_sentence
 from biasaudit.reporting.table import Table
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ def _environment() -> Environment:
         verdict=verdict,
         wording=wording,
         unreadable_sentence=unreadable_sentence,
+        suspects_sentence=suspects_sentence,
         zero_width_space=ZERO_WIDTH_SPACE,
         shade=_shade,
         edited=_edited,

@@ -24,7 +24,7 @@ MODEL_FILES = (
 )
 _EXPORTS = ("export/*.csv", "export/*.svg", "export/*.png", "export/eraser/**/*.jsonl")
 _EPOCH_AUDITS = "audits/epoch_*.json"
-AUDIT_RESULTS = ("audit.json", "report.html", "summary.md", "predictions.csv", "export/metrics.csv")
+AUDIT_RESULTS = ("audit.json", "report.html", "summary.md", "predictions.csv", "suspects.csv", "export/metrics.csv")
 TRAINING_RESULTS = (
     *AUDIT_RESULTS,
     *("checkpoints/best.ckpt", "checkpoints/last.ckpt", _EPOCH_AUDITS),
@@ -69,6 +69,10 @@ class RunFolder:
     def replacement(self) -> "RunFolder":
         """Where a run that overwrites this one works until it has finished."""
         return RunFolder(self.path / "unfinished")
+
+    @property
+    def suspects(self) -> Path:
+        return self.path / "suspects.csv"
 
     @property
     def was_trained(self) -> bool:
@@ -156,11 +160,13 @@ class RunFolder:
     def publish(self, result: "AuditResult", export: bool = False) -> None:
         """Writes an audit, and removes the files that spoke of an earlier one."""
         result.save(self.audit)
-        self.remove(("report.html", "predictions.csv"))
+        self.remove(("report.html", "predictions.csv", "suspects.csv"))
         result.save_summary(self.summary)
         result.save_report(self.report)
         if not result.labelled:
             result.save_predictions(self.path / "predictions.csv")
+        if result.suspects:
+            result.save_suspects(self.suspects)
         if export:
             result.export(self.path / "export")
 
