@@ -1,7 +1,10 @@
+from itertools import takewhile
+
 import numpy as np
 import pytest
 from commands import read_json
 from scipy.stats import sem
+from sklearn.metrics import roc_auc_score
 from test_bias import BIAS, corpus, scoring
 
 import biasaudit
@@ -161,3 +164,25 @@ def test_harm_to_a_group_shows_through_a_shift_that_hides_it():
 
 def test_holms_rule_on_a_case_solved_by_hand():
     assert holm([0.04, 0.01, 0.03, 0.015], 0.05).tolist() == [False, True, False, True]
+
+
+def test_a_group_that_is_worse_off_is_reported_first(tmp_path):
+    two = biasaudit.compare(scored_run(0, 1), scored_run(0, 2, shift=-2, harm=2))
+    many = biasaudit.compare(scored_run(seed, *own) for seed in range(4) for own in [(1,), (2, -2, 2)])
+    for place, comparison in enumerate([two, many]):
+        heading, *rates = takewhile(lambda line: "95% intervals" not in line, repr(comparison).splitlines())
+        assert "worse for some groups" in heading
+        assert [rate for rate in rates if "FPR" in rate] == [rates[0]]
+        assert rates[0].startswith("  FPR of a in the data: +")
+        comparison.save(tmp_path / f"{place}")
+        page = (tmp_path / f"{place}/comparison.html").read_text()
+        assert page.index("FPR of a in the data") < page.index("<h2")
+    assert "worse for" not in repr(biasaudit.compare(scored_run(0, 1), scored_run(0, 2, shift=1.5)))
+
+
+def test_two_models_are_also_compared_with_no_threshold():
+    runs = scored_run(0, 1), scored_run(0, 2, shift=-2, harm=2)
+    before, after = (roc_auc_score(run.predictions["toxic"], run.predictions["toxicity"]) for run in runs)
+    auc, _ = biasaudit.compare(runs).models["rankings"]
+    assert (auc["before"], auc["change"]["value"]) == pytest.approx((before, after - before))
+    assert auc["verdict"] == "worse"

@@ -63,12 +63,12 @@ def _measure_changes(
     methods: Mapping[str, Sequence[Run]], baseline: Sequence[Run], compared: Sequence[Measurement]
 ) -> Iterator[tuple[tuple[str, str], tuple[Change, int]]]:
     """Yields each method and key, with the change and the number of seeds that it was paired over."""
-    bases = {base.seed: (base, _resample(base, base)) for base in baseline}
+    bases = {base.seed: (base, resample_matched(base, base)) for base in baseline}
     for name, runs in methods.items():
         by_key = defaultdict(list)
         for run in (run for run in runs if run.seed in bases):
             base, old = bases[run.seed]
-            new = _resample(run, base)
+            new = resample_matched(run, base)
             for like in compared:
                 before, after = value_in(base, like), value_in(run, like)
                 if before is not None and after is not None:
@@ -80,7 +80,7 @@ def _measure_changes(
             yield (name, like.key), (_over_seeds(by_seed) if by_seed else _unpaired(like, runs, baseline), len(by_seed))
 
 
-def _resample(run: Run, base: Run) -> Replicates:
+def resample_matched(run: Run, base: Run) -> Replicates:
     """Every figure that the run's scores decide, at the operating points of `base` on the split."""
     split, base_split = StoredScores.of_split(run.result), StoredScores.of_split(base.result)
     thresholds = split.own_thresholds() if run is base else base_split.with_scores(split).matching(base_split)

@@ -66,7 +66,11 @@ def compare(
     The baseline is the first method with no mitigation, unless named.
     """
     sources = [own for run in runs for own in ([run] if isinstance(run, str) or not isinstance(run, Iterable) else run)]
-    found = read_runs(sources, split)
+    return compare_runs(read_runs(sources, split), baseline)
+
+
+def compare_runs(found: Sequence[Run], baseline: str | None = None) -> Comparison:
+    """Compares runs that were audited alike."""
     methods = group_methods(found)
     if baseline is None:
         baseline = min(methods, key=lambda name: bool(mitigations_of(methods[name][0].method)))
