@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from biasaudit.models.loading import wrap as wrap
     from biasaudit.runs.comparison import compare as compare
     from biasaudit.sources import load_data as load_data
+    from biasaudit.training.repair.run import repair as repair
     from biasaudit.training.run import train as train
 
 # Imported on first use, so that --help and config errors do not wait for torch.
@@ -27,6 +28,7 @@ _HOMES = {
     "explain": "explainers.run",
     "load": "models.loading",
     "load_data": "sources",
+    "repair": "training.repair.run",
     "train": "training.run",
     "wrap": "models.loading",
 }

@@ -79,7 +79,8 @@ def saved_model(config: Config) -> SavedModel:
 def show_result(result: "AuditResult", folder: RunFolder) -> None:
     """Prints the summary and the report's path, on one rank only."""
     if is_first_process():
-        print(f"{result}\nReport: {folder.report}")
+        suspects = f"Training rows to check: {folder.suspects}\n" if result.suspects else ""
+        print(f"{result}\n{suspects}Report: {folder.report}")
 
 
 def _public(override: str) -> str:

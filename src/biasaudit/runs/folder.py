@@ -31,6 +31,11 @@ TRAINING_RESULTS = (
     *(f"model/{pattern}" for pattern in MODEL_FILES),
 )
 COMPARISON_RESULTS = ("comparison.json", "comparison.html", "comparison.csv", "comparison.png")
+REPAIR_RESULTS = (
+    *COMPARISON_RESULTS,
+    *("original.json", "repaired.json"),
+    *(f"model/{pattern}" for pattern in MODEL_FILES),
+)
 
 
 @dataclass(frozen=True)
@@ -66,13 +71,13 @@ class RunFolder:
         return self.path / "summary.md"
 
     @property
+    def suspects(self) -> Path:
+        return self.path / "suspects.csv"
+
+    @property
     def replacement(self) -> "RunFolder":
         """Where a run that overwrites this one works until it has finished."""
         return RunFolder(self.path / "unfinished")
-
-    @property
-    def suspects(self) -> Path:
-        return self.path / "suspects.csv"
 
     @property
     def was_trained(self) -> bool:

@@ -51,7 +51,7 @@ def load_for_training(
         _reset(layer)
         log.info("The labels of %s (%s) do not match the data's, so it gets a new head.", name, listed(old_labels))
 
-    _agree_on_padding(model, tokenizer)
+    agree_on_padding(model, tokenizer)
     if max_length is not None:
         require_range("model.max_length", max_length, 8, position_limit(model), whole=True)
     # Kept by the tokenizer, so that audits and the saved model cut texts where training did.
@@ -90,7 +90,7 @@ def _reset(layer: torch.nn.Linear) -> None:
         layer.bias.zero_()
 
 
-def _agree_on_padding(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
+def agree_on_padding(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> None:
     """A decoder pools its last token that is not the config's padding, so batches must be padded with that one."""
     model.config.pad_token_id = padding_id(tokenizer, model)
     if tokenizer.pad_token_id is None:

@@ -43,6 +43,7 @@ def quieten_lightning() -> None:
         "smaller than the logging interval",
         "exists and is not empty",
         "LeafSpec",
+        "in eval mode at the start of training",
         "use_distributed_sampler",
         "resuming from a checkpoint that ended before the epoch ended",
         "callbacks used to create the checkpoint",

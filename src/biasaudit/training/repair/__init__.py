@@ -1,0 +1,1 @@
+"""Repairing a model that is already trained."""
