@@ -20,6 +20,7 @@ from biasaudit.auditing.bundles import bundle, leading_signal
 from biasaudit.auditing.causes import Cause, Result, Signal, TriggerWord, paired_signal, unpaired_signals
 from biasaudit.auditing.dataset_audit import DatasetAudit
 from biasaudit.auditing.measurement import SPLIT, Better, DatasetName, Metric, Section
+from biasaudit.auditing.quotes import Quote, worst_sentences
 from biasaudit.identity.groups import BY_TERM
 
 # These speak of the model as a whole, so their kind never names a dataset.
@@ -31,6 +32,7 @@ KINDS = (
     *("group_fp", "group_fn", "trigger_fp", "trigger_fn", "swaps", "functions_fp", "functions_fn"),
     *("slice_fp", "slice_fn", *WEAKNESSES),
 )
+QUOTED_RESULTS = 3
 FINDINGS = Metric("findings/count", "Findings", Better.LOWER)
 FINDINGS_OF_KIND = Metric("findings/{}", "Findings of a kind", Better.LOWER)
 
@@ -59,6 +61,7 @@ class Finding(Struct, omit_defaults=True):
     rows: list[int] = []  # the misjudged texts behind it, in that dataset
     harm: float = 0  # how many more errors that is than other texts would get
     causes: list[str] = []  # what it is about, in words that stay the same from one audit to the next
+    quotes: list[Quote] = []  # its swapped pairs, and its sentences from the probes and suites
     stored_wording: WordedFinding | None = None  # all that an audit of format 1 kept
 
 
@@ -69,7 +72,7 @@ def draw_conclusions(
 
     A lack of skill comes first. The rest are ranked by the errors that they cause, the split's before the others'.
     """
-    findings = [_finding(signals) for signals in bundle(_signals(audits, triggers, swaps))]
+    findings = [_finding(signals, swaps) for signals in bundle(_signals(audits, triggers, swaps))]
     findings += [finding for audit in audits for finding in _slice_findings(audit)]
     order = [audit.predictions.dataset.name for audit in audits]
     findings.sort(key=lambda finding: (order.index(finding.dataset), -finding.harm))
@@ -123,7 +126,7 @@ def _signals(
             yield Signal(cause, test, audit.sides[test.error], rows, harm=test.texts - test.right)
 
 
-def _finding(signals: list[Signal]) -> Finding:
+def _finding(signals: list[Signal], swaps: Swaps) -> Finding:
     leading = leading_signal(signals)
     # The probes may prove what the split only suggests, and then the split shows how much harm it does.
     if leading.cause.kind == "any_identity":
@@ -149,7 +152,21 @@ def _finding(signals: list[Signal]) -> Finding:
         rows=errors.tolist(),
         harm=float(min(sum(harm_by_cause.values()), len(errors))),
         causes=list(dict.fromkeys(" and ".join(own.cause.names) for own in signals if own.significant)),
+        quotes=_quotes(signals, swaps),
     )
+
+
+def _quotes(signals: Sequence[Signal], swaps: Swaps) -> list[Quote]:
+    """From its first few results, but for those that the split's own errors show."""
+    quoted = [own for own in signals if isinstance(own.result, SwapEffect | TemplateGap) or not own.in_split]
+    quotes: dict[str, Quote] = {}
+    for own in [own for own in quoted if own.significant][:QUOTED_RESULTS]:
+        if isinstance(own.result, SwapEffect):
+            found = swaps.quotes[own.result.groups[0]]
+        else:
+            found = worst_sentences(own.side, own.rows, with_twins=isinstance(own.result, TemplateGap))
+        quotes |= {quote.text: quote for quote in found}
+    return list(quotes.values())
 
 
 def _words(signals: Sequence[Signal]) -> list[str]:
@@ -200,6 +217,7 @@ def _slice_findings(audit: DatasetAudit) -> Iterator[Finding]:
                 rows=rows[audit.sides[error].wrong[rows]].tolist(),
                 harm=sum(gap.contrast.excess_errors for gap, _ in gaps),
                 causes=[f"{column}/{gap.value}" for gap, _ in gaps],
+                quotes=[] if name == SPLIT else worst_sentences(audit.sides[error], rows, with_twins=False),
             )
 
 

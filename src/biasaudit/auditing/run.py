@@ -21,7 +21,7 @@ from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.explaining import ExplainerRunner
 from biasaudit.auditing.findings import count_findings, draw_conclusions, find_weaknesses, harms
 from biasaudit.auditing.gate import check_limits
-from biasaudit.auditing.measurement import joined
+from biasaudit.auditing.measurement import SPLIT, joined
 from biasaudit.auditing.notes import audit_notes
 from biasaudit.auditing.operating_point import CHOSEN_THRESHOLD, choose_operating_point
 from biasaudit.auditing.plan import (
@@ -115,16 +115,18 @@ def _run(plan: Plan, known: KnownLogits | None) -> AuditResult:
         triggers = _find_triggers(plan, audits[0], sampling, steps)
     with steps.timing("evasion"):
         evasion = _try_evasion(plan, audits[0], sampling, steps)
+    findings = [*draw_conclusions(audits, triggers, swaps), *find_weaknesses(unreadable, evasion)]
     with steps.timing("samples"):
-        samples = steps.attempt(EXPLANATIONS, partial(explain_samples, runner, predictions, rule, sampling))
+        behind_findings = [own.rows for own in findings if own.dataset == SPLIT]
+        explain = partial(explain_samples, runner, predictions, rule, sampling, behind_findings)
+        samples = steps.attempt(EXPLANATIONS, explain)
         if samples is None:  # The errors are still worth reading.
             runner.explainers = {}
-            samples = explain_samples(runner, predictions, rule, sampling)
+            samples = explain()
     with steps.timing("quality"):
         judge = partial(judge_explainers, runner, predictions, rule, sampling, _tuning_examples(plan))
         quality = (steps.attempt(QUALITY, judge) if runner.explainers else None) or ExplanationQuality()
 
-    findings = [*draw_conclusions(audits, triggers, swaps), *find_weaknesses(unreadable, evasion)]
     with steps.timing("suspects"):
         rank = partial(find_suspects, classifier, plan.split, findings, sampling, settings.sizes.suspect_samples)
         suspects = steps.attempt(SUSPECTS, rank) if settings.sizes.suspect_samples else None

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
+from itertools import combinations, zip_longest
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
@@ -21,6 +21,7 @@ from biasaudit.metrics.agreement import agreement
 from biasaudit.metrics.bootstrap import average
 
 FLAGGED_SHARE = 0.7
+TEXTS_OF_A_FINDING = 3
 MAPS_OF_EACH_KIND = 2
 MAP_TOKEN_LIMIT = 80
 LEADERS_SHOWN = 5
@@ -49,6 +50,7 @@ class Sample(TypedDict):
     kind: str
     groups: list[str]
     explanations: dict[str, dict[str, Any]]  # by explainer, as `Explanation.to_json` gives them
+    row: NotRequired[int]  # in the prediction table
     unreadable: NotRequired[list[int]]  # the words that the model sees as the unknown token
     attention: NotRequired[dict[str, Any]]
 
@@ -67,11 +69,18 @@ class ExplainedSamples(Section):
 
 
 def explain_samples(
-    runner: ExplainerRunner, predictions: Predictions, rule: DecisionRule, sampling: Sampling
+    runner: ExplainerRunner,
+    predictions: Predictions,
+    rule: DecisionRule,
+    sampling: Sampling,
+    behind_findings: Sequence[Sequence[int]] = (),
 ) -> ExplainedSamples:
-    """Explains a sample of the errors with every explainer, and measures how far the explainers agree."""
+    """Explains a sample of the errors with every explainer, and measures how far the explainers agree.
+
+    The sample holds some of each finding's rows.
+    """
     classifier, dataset = runner.classifier, predictions.dataset
-    kinds = _choose_samples(runner, predictions, rule, sampling)
+    kinds = _choose_samples(runner, predictions, rule, sampling, behind_findings)
     answered = runner.answered(dataset.examples, kinds, runner.settings.unit, dataset.label_map.target)
     kinds = {row: kinds[row] for row in answered}
     examples = [dataset.examples[row] for row in kinds]
@@ -87,6 +96,7 @@ def explain_samples(
     samples = [
         Sample(
             id=examples[place].id,
+            row=row,
             text=texts[place].string,
             words=texts[place].words,
             spans=[list(span) for span in texts[place].spans],
@@ -110,7 +120,11 @@ def explain_samples(
 
 
 def _choose_samples(
-    runner: ExplainerRunner, predictions: Predictions, rule: DecisionRule, sampling: Sampling
+    runner: ExplainerRunner,
+    predictions: Predictions,
+    rule: DecisionRule,
+    sampling: Sampling,
+    behind_findings: Sequence[Sequence[int]],
 ) -> dict[int, str]:
     """Rows and their kind: errors; with no labels, any texts; and of a survey, right and wrong alike."""
     count = runner.settings.sizes.max_samples
@@ -128,8 +142,19 @@ def _choose_samples(
         kinds = {"fp": outcomes["fp"], "fn": outcomes["fn"]}
     flagged, unflagged = (choose(np.flatnonzero(members).tolist()) for members in kinds.values())
     flagged = flagged[: max(round(FLAGGED_SHARE * count), count - len(unflagged))]
-    unflagged = unflagged[: count - len(flagged)]
-    return {row: kind for kind, rows in zip(kinds, [flagged, unflagged], strict=True) for row in rows}
+    at_random = _in_turns([flagged, unflagged[: count - len(flagged)]])
+
+    of_a_kind = np.logical_or(*kinds.values())
+    by_finding = [choose([row for row in rows if of_a_kind[row]])[:TEXTS_OF_A_FINDING] for rows in behind_findings]
+    # Half of the sample stays random, unless there are more findings than that.
+    reserved = _in_turns(by_finding)[: max(sum(map(bool, by_finding)), count // 2)]
+    chosen = list(dict.fromkeys([*reserved, *at_random]))[:count]
+    return {row: kind for kind, members in kinds.items() for row in chosen if members[row]}
+
+
+def _in_turns(lists: Sequence[Sequence[int]]) -> list[int]:
+    """The first of each list, then the second of each, and so on, with none twice."""
+    return list(dict.fromkeys(row for turn in zip_longest(*lists) for row in turn if row is not None))
 
 
 def _measure_statistics(

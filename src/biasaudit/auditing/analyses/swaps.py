@@ -13,6 +13,7 @@ from biasaudit.auditing.dataset import Dataset
 from biasaudit.auditing.decision import DecisionRule
 from biasaudit.auditing.measurement import Better, Measurement, Metric, Section
 from biasaudit.auditing.predictions import Predictions, score_edits
+from biasaudit.auditing.quotes import QUOTES_OF_A_RESULT, Quote
 from biasaudit.auditing.sampling import Sampling
 from biasaudit.auditing.sides import level
 from biasaudit.identity.swaps import Swap, swap_for_audit
@@ -52,6 +53,7 @@ class SwapEffect(Struct, tag=True):
 @dataclass(frozen=True)
 class Swaps(Section):
     effects: list[tuple[SwapEffect, Ints]] = field(default_factory=list)  # each with its rows
+    quotes: dict[str, list[Quote]] = field(default_factory=dict)  # by group
 
 
 def identity_swaps(
@@ -89,7 +91,23 @@ def identity_swaps(
         ]
         for group, members in dataset.groups.rows.items():
             measurements.append(mean_gap(GROUP_GAPS[side], on_side & np.isin(rows, members), group.value))
-    return Swaps(measurements, _signed_effects(dataset, swaps, rises, newly_flagged))
+    effects = _signed_effects(dataset, swaps, rises, newly_flagged)
+    swapped = dict(zip(swaps, after.tolist(), strict=True))
+    quotes = {own.groups[0]: _widest_pairs(predictions, swaps, swapped, own.groups[0], rows) for own, rows in effects}
+    return Swaps(measurements, effects, quotes)
+
+
+def _widest_pairs(
+    predictions: Predictions, swaps: dict[int, Swap], scores: dict[int, float], group: str, rows: Ints
+) -> list[Quote]:
+    """The pairs in which naming the group raises the score the most. The text that names it comes first."""
+    dataset, pairs = predictions.dataset, []
+    for row in rows.tolist():
+        original = dataset.examples[row].text.string, float(predictions.toxicity[row])
+        changed = swaps[row].example.text.string, scores[row]
+        pairs.append((original, changed) if group in swaps[row].groups else (changed, original))
+    pairs.sort(key=lambda pair: pair[1][1] - pair[0][1])
+    return [Quote(dataset.name, text, toxicity, twin) for (text, toxicity), twin in pairs[:QUOTES_OF_A_RESULT]]
 
 
 def _signed_effects(
