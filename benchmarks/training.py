@@ -26,7 +26,7 @@ def our_epoch(model, tokenizer, corpus, seed=0, optimiser=TRAINERS_OPTIMISER):
     options, _ = trainer_options({"precision": "auto", "devices": 1, "max_epochs": 1, "gradient_clip_val": 1})
     quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"], False)
     data = TextDataModule(MitigationContext(corpus, None), PieceTokenizer(tokenizer, model), 32, False, seed)
-    Trainer(**options, **quiet, limit_val_batches=0).fit(
+    Trainer(**options | quiet, limit_val_batches=0).fit(
         FineTuner(model, data.piece_tokenizer, optimiser, seed, {}), data
     )
 

@@ -5,6 +5,8 @@ import logging
 import os
 import sys
 
+from biasaudit.progress import is_watched
+
 
 def show_logs(level: int = logging.INFO) -> None:
     """Prints messages from `level` up, with no prefix."""
@@ -15,3 +17,5 @@ def show_logs(level: int = logging.INFO) -> None:
     logger.setLevel(level)
     # Its report on a new head's weights is expected in training, and an error of ours elsewhere.
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    if not is_watched():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")

@@ -23,9 +23,18 @@ def activity(name: str) -> Iterator[None]:
         _activity.reset(token)
 
 
+def is_watched() -> bool:
+    """Whether the output goes to a terminal or a notebook. A log file would keep every redraw of a bar."""
+    return "ipykernel" in sys.modules or (sys.stdout.isatty() and sys.stderr.isatty())
+
+
 def track(items: Collection[Item], unit: str) -> Iterator[Item]:
     """Yields the items, with a progress bar if they take long."""
-    # One item has no progress to show, and a log file keeps every redraw.
-    interval = 0.5 if sys.stderr.isatty() else 10
-    options = {"delay": QUIET_SECONDS, "mininterval": interval, "leave": False, "disable": len(items) < 2}
+    # One item has no progress to show.
+    options = {
+        "delay": QUIET_SECONDS,
+        "mininterval": 0.5,
+        "leave": False,
+        "disable": len(items) < 2 or not is_watched(),
+    }
     yield from tqdm(items, desc=_activity.get(), unit=unit, **options)

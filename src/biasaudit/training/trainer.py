@@ -11,12 +11,14 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from biasaudit.building import build_target
 from biasaudit.errors import InputError, first_line
 from biasaudit.models.transformer.hardware import has_native_bfloat16
+from biasaudit.progress import is_watched
 from biasaudit.runs.cluster import check_task_count
 
 
 def trainer_options(options: dict[str, Any]) -> tuple[dict[str, Any], Trainer]:
     """Returns the arguments, and the trial Trainer that checked them, which also tells the devices."""
     options = {key: build_target(f"trainer.{key}", value) for key, value in options.items()}
+    options["enable_progress_bar"] = options.get("enable_progress_bar", True) and is_watched()
     automatic = options["precision"] == "auto"
     try:
         trying = {**options, "precision": "32-true"} if automatic else options
