@@ -21,4 +21,20 @@ trainer:
 hydra:
   help:
     app_name: biasaudit-audit
-    header: Audits a saved classifier, and writes audit.json and report.html.
+    header: |
+      audits a classifier, and writes report.html, audit.json and summary.md.
+    footer: |-
+      Examples
+        biasaudit-audit checkpoint=unitary/toxic-bert data=table data.path=posts.csv
+        biasaudit-audit checkpoint=runs/demo audit=quick 'audit.limits=["bias/fpr/* <= 20%"]'
+        biasaudit-audit data=table data.path=log.csv data.score_column=score
+
+      Main settings
+        checkpoint=MODEL          A run folder, a Hugging Face name or folder, a rule file, or module:function.
+        endpoint=KIND             Audit the service at endpoint.url instead: json, chat, moderation or tei.
+        audit=quick               Numbers only. audit=full runs all thirteen explainers.
+        audit.threshold=0.5       The toxicity from which a text is flagged.
+        audit.target_fpr=0.02     Choose the threshold that flags at most this share of harmless texts.
+        audit.limits=[...]        Exit with 3 unless these limits hold.
+        audit.baseline=FILE       An earlier audit.json to measure changes from.
+        export=true               Also write every figure and table as a file.

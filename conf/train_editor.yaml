@@ -16,4 +16,13 @@ optimizer:
 hydra:
   help:
     app_name: biasaudit-train-editor
-    header: Fine-tunes MiCE's editor to rewrite the words that a classifier depends on.
+    header: |
+      fine-tunes MiCE's editor to rewrite the words that a classifier depends on.
+    footer: |-
+      Examples
+        biasaudit-train-editor checkpoint=runs/demo output_dir=runs/editor
+
+      Main settings
+        checkpoint=MODEL          The classifier whose decisions the edits should change.
+        editor=MODEL              The T5 model to start from.
+        trainer.max_epochs=3      How many times to go through the data.
