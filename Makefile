@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))'
+
 .PHONY: demo test lint pytest install parser llama
 
 demo: install
@@ -23,18 +25,28 @@ install: .venv/installed
 parser: .venv/parser
 
 # llama.cpp's server, for one test of the chat endpoint, which is skipped without micromamba.
-llama:
+llama: install
 ifneq ($(shell command -v micromamba),)
 	test -x .venv/llama/bin/llama-server || \
 		micromamba create --quiet --yes --prefix "$(CURDIR)/.venv/llama" --channel conda-forge 'llama.cpp=*=cpu*'
 endif
 
+# An environment whose Python is unsupported, or has gone, is made again.
+ifneq ($(shell $(BIN)/python $(SUPPORTED) 2>/dev/null && echo usable),usable)
+.PHONY: .venv/installed
+NEW_ENVIRONMENT := true
+endif
+
 .venv/installed: requirements.txt pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements.txt
+ifdef NEW_ENVIRONMENT
+	@$(PYTHON) $(SUPPORTED) || { \
+		echo "biasaudit needs Python 3.11 to 3.13, and $(PYTHON) is not. Name one, as in: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv --clear .venv
+endif
+	$(BIN)/python -m pip install --quiet -r requirements.txt
 	touch $@
 
-.venv/parser: | .venv/installed
+.venv/parser: .venv/installed
 ifeq ($(shell command -v micromamba),)
 	$(BIN)/python -m spacy download en_core_web_sm
 else
