@@ -56,7 +56,7 @@ def test_changes_are_paired_by_seed(tmp_path):
 def test_one_seed_gives_no_verdict_on_a_method_but_shows_what_was_fixed(tmp_path, capsys):
     found = compare(tmp_path, save_run(tmp_path / "b", 2, 0, {"cure": 1}), save_run(tmp_path / "a", 90, 0))
     assert {summary["verdict"] for summary in found["methods"]["cure"]["metrics"].values()} == {"inconclusive"}
-    assert "No verdict on the method cure" in capsys.readouterr().out
+    assert "This is about the two models" in capsys.readouterr().out
     models = found["models"]
     assert (models["fixed"], models["broken"], models["rates"][0]["verdict"]) == (88, 0, "better")
     assert models["fixed_texts"][0]["text"] == "<b>post 2"
@@ -170,14 +170,14 @@ def test_a_group_that_is_worse_off_is_reported_first(tmp_path):
     two = biasaudit.compare(scored_run(0, 1), scored_run(0, 2, shift=-2, harm=2))
     many = biasaudit.compare(scored_run(seed, *own) for seed in range(4) for own in [(1,), (2, -2, 2)])
     for place, comparison in enumerate([two, many]):
-        heading, *rates = takewhile(lambda line: "95% intervals" not in line, repr(comparison).splitlines())
-        assert "worse for some groups" in heading
+        heading, *rates = takewhile(lambda line: "Compared with" not in line, repr(comparison).splitlines())
+        assert "groups are worse off" in heading
         assert [rate for rate in rates if "FPR" in rate] == [rates[0]]
         assert rates[0].startswith("  FPR of a in the data: +")
         comparison.save(tmp_path / f"{place}")
         page = (tmp_path / f"{place}/comparison.html").read_text()
         assert page.index("FPR of a in the data") < page.index("<h2")
-    assert "worse for" not in repr(biasaudit.compare(scored_run(0, 1), scored_run(0, 2, shift=1.5)))
+    assert "worse" not in repr(biasaudit.compare(scored_run(0, 1), scored_run(0, 2, shift=1.5)))
 
 
 def test_two_models_are_also_compared_with_no_threshold():

@@ -23,6 +23,8 @@ from biasaudit.files import write_atomically
 if TYPE_CHECKING:
     from biasaudit.auditing.findings import WordedFinding
 
+_FILES_NAMED = 3
+
 
 class Words(TypedDict):
     leading: dict[str, list[Leader]]  # by explainer
@@ -121,6 +123,15 @@ class AuditResult:
         from biasaudit.reporting.findings import word_finding
 
         return [word_finding(finding) for finding in self.finding_data]
+
+    @property
+    def data_name(self) -> str:
+        """The files of the user's own table, or else the dataset's name."""
+        reading, name = self.datasets[0].reading, self.provenance["data"]
+        files = list(dict.fromkeys(table.file_name for table in reading.tables)) if reading else []
+        if name != "table" or not files:
+            return name
+        return ", ".join(files) if len(files) <= _FILES_NAMED else f"{len(files)} files from {files[0]} on"
 
     @property
     def labelled(self) -> bool:

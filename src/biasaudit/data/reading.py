@@ -14,6 +14,10 @@ class TableReading:
     group_columns: tuple[str, ...] = ()
     slice_columns: tuple[str, ...] = ()
 
+    @property
+    def file_name(self) -> str:
+        return self.source.rpartition("/")[2]
+
 
 @dataclass(frozen=True)
 class Reading:

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
-import numpy as np
-from matplotlib.figure import Figure
 
-from biasaudit.auditing.analyses.classification import AUC, FPR, MACRO_F1
-from biasaudit.auditing.analyses.groups import POWER_MEANS
 from biasaudit.auditing.measurement import SPLIT, Better
 from biasaudit.files import write_atomically
 from biasaudit.metrics.paired import MIN_SEEDS
+from biasaudit.reporting.comparison_answer import answers, measure_title, thresholds_sentence
+from biasaudit.reporting.comparison_figure import bias_against_accuracy
 from biasaudit.reporting.figures import picture
 from biasaudit.reporting.html import render
 from biasaudit.reporting.table import Cell, Number, Table
@@ -24,14 +22,10 @@ from biasaudit.runs.folder import COMPARISON_RESULTS, RunFolder
 from biasaudit.runs.two_models import ModelComparison
 
 FORMAT_VERSION = 2
-PANELS = 4
 MATCHED = (
     "Changes in FPR are taken at the baseline's overall FNR, and changes in FNR at its overall FPR, "
     "unless a model gives hard labels."
 )
-# Okabe and Ito's colours, each with a shape of its own.
-_COLOURS = ("#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#D55E00", "#CC79A7")
-_MARKERS = "osD^vPX*h"
 
 
 def write_comparison(comparison: Comparison, path: Path, overwrite: bool) -> None:
@@ -49,14 +43,16 @@ def write_comparison_files(comparison: Comparison, path: Path, conclusion: Seque
         "comparison.html",
         comparison=comparison,
         conclusion=conclusion,
+        answers=answers(comparison),
+        thresholds=thresholds_sentence(comparison),
         worse=worse_groups(comparison),
         caveats=caveats(comparison),
         matched=MATCHED,
         figure=(figure := bias_against_accuracy(comparison)),
-        changes=changes_table(comparison, "changes", main_keys),
-        details=changes_table(comparison, "changes_in_detail", detail_keys),
+        changes=_titled(comparison, changes_table(comparison, "changes", main_keys)),
+        details=_titled(comparison, changes_table(comparison, "changes_in_detail", detail_keys)),
         place_of=place_of,
-        rankings_table=rankings_table,
+        rankings=comparison.models and _titled(comparison, rankings_table(comparison.models)),
         rates_table=rates_table,
         texts_table=texts_table,
     )
@@ -92,6 +88,14 @@ def changes_table(comparison: Comparison, name: str, keys: Sequence[str]) -> Tab
     methods = comparison.methods
     rows: list[list[Cell]] = [[key, *(cell(method["metrics"][key]) for method in methods.values())] for key in keys]
     return Table(name, ["Metric", *methods], rows)
+
+
+def _titled(comparison: Comparison, table: Table) -> Table:
+    """The table with words in place of keys and methods' names. The keys move to the last column."""
+    titles = {own.key: measure_title(comparison, own) for own in comparison.compared}
+    names = [comparison.methods[name]["title"] if name in comparison.methods else name for name in table.header[1:]]
+    rows = [[titles.get(str(key), key), *cells, key] for key, *cells in table.rows]
+    return Table(table.name, ["Measure", *names, "Key"], rows)
 
 
 def _form(summary: MetricSummary) -> str:
@@ -136,79 +140,56 @@ def rates_table(models: ModelComparison, dataset: str) -> Table:
 def texts_table(models: ModelComparison, kind: Literal["fixed", "broken"]) -> Table:
     """Lists the texts that the later model fixed, or broke."""
     rows: list[list[Cell]] = [
-        [text["id"], text["text"], text["label"], Number(text["before"], form=".2f"), Number(text["after"], form=".2f")]
+        [
+            text["id"],
+            text["text"],
+            text["label"],
+            ", ".join(text["groups"]),
+            Number(text["before"], form=".2f"),
+            Number(text["after"], form=".2f"),
+        ]
         for text in (models["fixed_texts"] if kind == "fixed" else models["broken_texts"])
     ]
-    return Table(f"{kind}_texts", ["Id", "Text", "Label", "Toxicity before", "Toxicity after"], rows)
-
-
-def _plotted_keys(comparison: Comparison) -> tuple[str, list[str]]:
-    """The key of the x axis, and of each panel's y axis. Where there are AUCs, no threshold plays a part."""
-    keys = [own.key for own in comparison.compared if own.metric is POWER_MEANS["bpsn_auc"]]
-    if keys and any(own.key == AUC.key() for own in comparison.compared):
-        return AUC.key(), keys[:PANELS]
-    return MACRO_F1.key(), [own.key for own in comparison.compared if own.metric is FPR][:1]
-
-
-def bias_against_accuracy(comparison: Comparison) -> Figure:
-    """Plots each run's fairness against its accuracy."""
-    accuracy, keys = _plotted_keys(comparison)
-    measurements = {own.key: own for own in comparison.compared}
-    methods = comparison.methods
-    figure = Figure(figsize=(max(7, 3.2 * len(keys)), 3.6 + 0.13 * len(methods)), layout="constrained")
-    for place, key in enumerate(keys, 1):
-        axes = figure.add_subplot(1, len(keys), place)
-        for index, (name, method) in enumerate(methods.items()):
-            x, y = (method["metrics"][k] for k in (accuracy, key))
-            style: dict[str, Any] = {
-                "color": _COLOURS[index % len(_COLOURS)],
-                "marker": _MARKERS[index % len(_MARKERS)],
-                "ls": "",
-            }
-            axes.plot(*(np.array(part["by_run"], dtype=float) for part in (x, y)), markersize=3.5, alpha=0.45, **style)
-            label = printable(name)[:70].replace("$", r"\$") if place == 1 else None
-            axes.plot(*np.array([[x["value"]], [y["value"]]], dtype=float), markersize=9, label=label, **style)
-        metric, where = measurements[key].metric, place_of(comparison, measurements[key].dataset.prefix)
-        better = "higher" if metric.better == Better.HIGHER else "lower"
-        axes.set_title(f"In {where}", fontsize=10)
-        axes.set(
-            xlabel=f"{measurements[accuracy].metric.title} in the data",
-            ylabel=f"{metric.title}\n({better} is better)" if place == 1 else None,
-        )
-        axes.locator_params(axis="x", nbins=4)
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
-    return figure
+    return Table(f"{kind}_texts", ["Id", "Text", "Label", "Groups", "Toxicity before", "Toxicity after"], rows)
 
 
 def caveats(comparison: Comparison) -> Iterator[str]:
     """Yields what a reader must know to interpret the comparison."""
     seeds = {name: {run["seed"] for run in method["runs"]} - {None} for name, method in comparison.methods.items()}
     base = seeds.pop(comparison.baseline)
-    if few := [name for name, own in seeds.items() if len(own & base) < MIN_SEEDS]:
+    if comparison.models:
+        yield (
+            f"This is about the two models. To judge a method, train {MIN_SEEDS} seeds or more with it and without it, "
+            "because seeds can differ by as much as methods do."
+        )
+    elif few := [comparison.methods[name]["title"] for name, own in seeds.items() if len(own & base) < MIN_SEEDS]:
         yield (
             f"No verdict on the method {', '.join(few)}: that needs {MIN_SEEDS} seeds shared with the baseline, "
             "because seeds can differ by as much as methods do."
         )
-    if not seeds:
+    elif not seeds:
         yield "These runs differ by their seed alone, so there is no other method to compare with."
     if comparison.split == "test":
         yield "This is the test split. Choose a method on validation."
 
 
 def summary(comparison: Comparison) -> str:
-    """The main changes, for the terminal."""
+    """The answer and the main changes, for the terminal."""
+    lines = [*worse_lines(comparison), *(answer.sentence for answer in answers(comparison))]
+    lines.append(f"On {comparison.data} ({comparison.split}, {comparison.rows:,} texts), with 95% intervals. {MATCHED}")
+    lines += two_models_summary(comparison) if comparison.models else _methods_summary(comparison)
+    return "\n".join(map(printable, [*lines, *caveats(comparison)]))
+
+
+def _methods_summary(comparison: Comparison) -> Iterator[str]:
     shown = {own.key for own in comparison.compared if own.metric.better == Better.LOWER or is_primary(own)}
     keys = [key for key in keys_of(comparison) if key in shown]
     table = changes_table(comparison, "", keys)
-    lines = list(worse_lines(comparison))
-    lines += [f"{comparison.data} ({comparison.split}, {comparison.rows:,} texts), with 95% intervals", MATCHED]
     for column, (name, method) in enumerate(comparison.methods.items(), 1):
-        lines.append(f"{name}: {'baseline' if column == 1 else 'change'}, {len(method['runs'])} run(s)")
+        yield f"{name}: {'baseline' if column == 1 else 'change'}, {len(method['runs'])} run(s)"
         for key, row in zip(keys, table.rows, strict=True):
             if isinstance(cell := row[column], Number):
-                lines.append(_line(key, cell))
-    return "\n".join(map(printable, [*lines, *two_models_summary(comparison), *caveats(comparison)]))
+                yield _line(key, cell)
 
 
 def two_models_summary(comparison: Comparison) -> Iterator[str]:

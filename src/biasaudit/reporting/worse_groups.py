@@ -16,7 +16,7 @@ def worse_groups(comparison: Comparison) -> dict[str, list[str]]:
     """Under a heading for each model or method that harms a group, the rates that rose. Real posts come first."""
     if models := comparison.models:
         risen = [rate for rate in models["rates"] if rate["group"] is not None and rate["verdict"] == "worse"]
-        heading = f"{models['after']} is worse for some groups, at equal operating points."
+        heading = f"Some groups are worse off with {models['after']}, at equal operating points."
         return {heading: [describe_rate(comparison, rate) for rate in risen]} if risen else {}
     return dict(_by_method(comparison))
 
@@ -42,7 +42,7 @@ def place_of(comparison: Comparison, prefix: str) -> str:
 
 def _by_method(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
     rates = [own for own in comparison.compared if own.metric in _RATES]
-    for name, method in comparison.methods.items():
+    for method in comparison.methods.values():
         summaries = [(own, method["metrics"][own.key]) for own in rates]
         tested = [(own, summary) for own, summary in summaries if "change" in summary and summary["change"]["interval"]]
         risen = [
@@ -54,7 +54,10 @@ def _by_method(comparison: Comparison) -> Iterator[tuple[str, list[str]]]:
         if risen:
             counts = f"{len(risen)} of {len(tested)} rates rose beyond their intervals"
             chance = f"where chance alone would raise about {TAIL * len(tested):.1f}"
-            yield f"{name} is worse for some groups, at equal operating points: {counts}, {chance}.", risen
+            yield (
+                f"Some groups are worse off with {method['title']}, at equal operating points: {counts}, {chance}.",
+                risen,
+            )
 
 
 def _describe(rate: str, group: str | None, place: str, change: Interval) -> str:

@@ -11,7 +11,7 @@ from biasaudit.auditing.measurement import Measurement
 from biasaudit.errors import InputError, listed
 from biasaudit.metrics.paired import mean_over_seeds
 from biasaudit.runs.changes import JudgedChange, is_primary, judge_changes, value_in
-from biasaudit.runs.methods import group_methods, mitigations_of
+from biasaudit.runs.methods import group_methods, mitigations_of, title_of
 from biasaudit.runs.reading import Run, RunSource, read_runs
 from biasaudit.runs.two_models import Interval, ModelComparison, as_interval, compare_models
 
@@ -28,10 +28,12 @@ class MetricSummary(Interval):
 
 class RunName(TypedDict):
     path: str
+    threshold: float
     seed: int | None
 
 
 class Method(TypedDict):
+    title: str
     runs: list[RunName]
     metrics: dict[str, MetricSummary]
 
@@ -80,13 +82,17 @@ def compare_runs(found: Sequence[Run], baseline: str | None = None) -> Compariso
     compared, base = list(usable.values()), methods[baseline]
     changes = judge_changes({name: runs for name, runs in methods.items() if name != baseline}, base, compared)
     return Comparison(
-        data=found[0].result.provenance["data"],
+        data=found[0].result.data_name,
         split=found[0].result.settings["split"],
         rows=found[0].result.measured.count(ROWS),
         baseline=baseline,
         methods={
             name: Method(
-                runs=[RunName(path=run.path, seed=run.seed) for run in methods[name]],
+                title=title_of(name, methods[name]),
+                runs=[
+                    RunName(path=run.path, threshold=run.result.settings["threshold"], seed=run.seed)
+                    for run in methods[name]
+                ],
                 metrics={own.key: _summarise(own, methods[name], changes.get((name, own.key))) for own in compared},
             )
             for name in sorted(methods, key=lambda name: name != baseline)

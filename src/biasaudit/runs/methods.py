@@ -1,5 +1,6 @@
 """Sorting runs into methods, and naming those."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from biasaudit.errors import InputError, listed
 from biasaudit.runs.reading import Run
 
 _HASHES = {"data_hash", "terms"}
+_SPOKEN = {"name": "from ", "data_hash": "on the rows ", "terms": "with the terms "}
 
 
 def group_methods(runs: Sequence[Run]) -> dict[str, list[Run]]:
@@ -25,6 +27,19 @@ def group_methods(runs: Sequence[Run]) -> dict[str, list[Run]]:
     return {
         name if names.count(name) == 1 else f"{name} ({g[0].path})": g for name, g in zip(names, groups, strict=True)
     }
+
+
+def title_of(name: str, runs: Sequence[Run]) -> str:
+    """What to call a method in a sentence. With a single run, that is the run."""
+    if len(runs) == 1:
+        return runs[0].path
+    if "weights" in runs[0].method:
+        return name
+    mitigations = " + ".join(mitigations_of(runs[0].method))
+    details = name.removeprefix(mitigations or "none").strip()
+    for setting, words in _SPOKEN.items():
+        details = re.sub(rf"\b{setting}=", words, details)
+    return (mitigations or "no mitigation") + (f" ({details})" if details else "")
 
 
 def mitigations_of(method: Mapping[str, Any]) -> list[str]:
