@@ -20,10 +20,10 @@ class StoppedError(InputError):
         self.scored = scored or {}
 
 
-def listed(values: Iterable[object], most: int = 14) -> str:
-    """The first few values, for a message."""
+def listed(values: Iterable[object], most: int | None = 14) -> str:
+    """The first few values, for a message; with no `most`, all."""
     shown = [repr(value)[:40] for value in values]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if most and len(shown) > most else "")
 
 
 def first_line(error: BaseException) -> str:

@@ -46,7 +46,13 @@ class Explanation:
 
     def to_json(self) -> dict[str, Any]:
         scores = [None if np.isnan(score) else score for score in self.scores.tolist()]
-        return {"scores": scores, "target": self.target, "quantity": self.quantity, **self.details}
+        return {
+            "scores": scores,
+            "target": self.target,
+            "quantity": self.quantity,
+            "signed": self.signed,
+            **self.details,
+        }
 
     def to_shap(self) -> "shap.Explanation":
         """For shap's text, bar, waterfall and force plots. Words past the model's limit are left out."""

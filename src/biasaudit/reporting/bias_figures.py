@@ -1,5 +1,6 @@
 """Figures of errors by group, and of trends over epochs."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,27 +8,28 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from biasaudit.arrays import Floats, Ints
-from biasaudit.auditing.analyses.classification import FNR, FPR
-from biasaudit.auditing.analyses.groups import GROUP_FNR, GROUP_FPR, MEAN_FPED
+from biasaudit.auditing.analyses.groups import MEAN_FPED
 from biasaudit.auditing.measurement import PROBES, SPLIT, DatasetName, Metric
 from biasaudit.auditing.result import AuditResult
+from biasaudit.auditing.sides import ERRORS
 from biasaudit.identity.groups import rows_by_name
 from biasaudit.metrics.intervals import ratio
 from biasaudit.reporting.figures import STYLES
 from biasaudit.reporting.tables import ranked_groups
 from biasaudit.reporting.text import printable
+from biasaudit.reporting.worst_groups import RATES, TITLES, worst_groups
 
 GROUPS_DRAWN = 40
 CURVES_NAMED = 4
 _CURVE_COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933")
 
 
-def group_errors(result: AuditResult, dataset: DatasetName = SPLIT) -> Figure:
-    """Each group's error rates, with their intervals."""
+def group_errors(result: AuditResult, dataset: DatasetName = SPLIT, errors: Sequence[str] = ERRORS) -> Figure:
+    """Each group's error rates with their intervals, in a panel for each kind of error."""
     groups = ranked_groups(result.measured, dataset)[:GROUPS_DRAWN]
-    figure = Figure(figsize=(9, 1.3 + 0.26 * len(groups)), layout="constrained")
-    panels = [("fp", FPR, GROUP_FPR, "Harmless texts flagged"), ("fn", FNR, GROUP_FNR, "Toxic texts missed")]
-    for axes, (kind, overall_metric, metric, title) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
+    figure = Figure(figsize=(1 + 4 * len(errors), 1.3 + 0.26 * len(groups)), layout="constrained")
+    for axes, kind in zip(figure.subplots(1, len(errors), sharey=True, squeeze=False)[0], errors, strict=True):
+        overall_metric, metric = RATES[kind]
         rates = [result.measured.get(metric, group, dataset=dataset) for group in groups]
         values = np.array([[rate.value, *(rate.interval or (None, None))] for rate in rates], dtype=float)
         colour, marker = STYLES[kind]
@@ -39,33 +41,30 @@ def group_errors(result: AuditResult, dataset: DatasetName = SPLIT) -> Figure:
             axes.axvline(overall, color="0.2", linestyle=":", linewidth=1)
         axes.set(xlim=(-0.02, 1.02), ylim=(len(groups) - 0.5, -0.5))
         axes.set_yticks(range(len(groups)), [printable(group)[:32] for group in groups], parse_math=False)
-        axes.set_title(title, fontsize=11)
+        axes.set_title(TITLES[kind], fontsize=11)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(axis="y", color="0.93")
         axes.set_axisbelow(True)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.supxlabel("Bars: 95% intervals. Dotted: all texts. Hollow and grey: too few texts.", fontsize=9, color="0.3")
+    figure.supxlabel("Bars: 95% intervals. Dotted: all texts. Grey: too few texts.", fontsize=9, color="0.3")
     return figure
 
 
-def threshold_curves(result: AuditResult) -> Figure:
+def threshold_curves(result: AuditResult, errors: Sequence[str] = ERRORS) -> Figure:
     """Each group's error rates at every threshold. Those that fare worst at the audit's own are named."""
     table, threshold = result.predictions, result.settings["threshold"]
     toxic, scores = np.array(table["toxic"], dtype=bool), np.array(table["toxicity"])
     groups, thresholds = rows_by_name(table["groups"]), np.union1d(np.linspace(0, 1, 201), [threshold])
-    figure = Figure(figsize=(9, 4.6), layout="constrained")
-    panels = [(False, GROUP_FPR, "Harmless texts flagged"), (True, GROUP_FNR, "Toxic texts missed")]
+    figure = Figure(figsize=(1 + 4 * len(errors), 4.6), layout="constrained")
     colours: dict[str, str] = {}
-    for axes, (label, metric, title) in zip(figure.subplots(1, 2, sharey=True), panels, strict=True):
+    for axes, kind in zip(figure.subplots(1, len(errors), sharey=True, squeeze=False)[0], errors, strict=True):
 
-        def error_rates(rows: Ints, label: bool = label) -> Floats:
+        def error_rates(rows: Ints, label: bool = kind == "fn") -> Floats:
             own = np.sort(scores[rows[toxic[rows] == label]])
             below = ratio(np.searchsorted(own, thresholds), len(own))
             return below if label else 1 - below
 
-        judged = [rate for rate in result.measured.each(metric) if not rate.too_few]
-        judged.sort(key=lambda rate: -rate.estimate.low)
-        for place, rate in enumerate(judged[:GROUPS_DRAWN]):
+        for place, rate in enumerate(worst_groups(result, kind, GROUPS_DRAWN).groups):
             [name], style = rate.subject, dict[str, Any](color="0.8", linewidth=0.8, zorder=1)
             if place < CURVES_NAMED:
                 colour = colours.setdefault(name, _CURVE_COLOURS[len(colours) % len(_CURVE_COLOURS)])
@@ -77,11 +76,11 @@ def threshold_curves(result: AuditResult) -> Figure:
         axes.plot(thresholds, error_rates(np.arange(len(scores))), color="black", linestyle="--", label="all texts")
         axes.axvline(threshold, color="0.2", linestyle=":", linewidth=1)
         axes.set(xlim=(0, 1), ylim=(-0.02, 1.02), xlabel="threshold")
-        axes.set_title(title, fontsize=11)
+        axes.set_title(TITLES[kind], fontsize=11)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2, frameon=False, fontsize=8)
-    caption = "Dotted: the audit's threshold. Grey: other groups with enough texts. In brackets: the number of texts."
+    caption = "Dotted: the audit's threshold. Grey: other groups with enough texts.\nIn brackets: the number of texts."
     figure.supxlabel(caption, fontsize=9, color="0.3")
     return figure
 

@@ -14,10 +14,13 @@ from matplotlib.figure import Figure
 from biasaudit.auditing.analyses import attention, classification, evasion, groups, quality, samples
 from biasaudit.auditing.result import AuditResult
 from biasaudit.data.disguises import ZERO_WIDTH_SPACE
-from biasaudit.reporting import bias_figures, figures, tables, verdict, wording
+from biasaudit.reporting import absent, bias_figures, figures, research_tables, tables, verdict, wording
+from biasaudit.reporting.browser import browsed_texts
 from biasaudit.reporting.explanation import AWAY, STRONGEST, TOWARD, decision_sentence, legend, unreadable_sentence
+from biasaudit.reporting.findings import NAMES_IN_HEADLINE
 from biasaudit.reporting.suspects import suspects_sentence
 from biasaudit.reporting.table import Table
+from biasaudit.reporting.worst_groups import TITLES, worst_groups
 
 if TYPE_CHECKING:
     from biasaudit.explainers.explanation import Explanation
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
 
 def report_html(result: AuditResult) -> str:
     """Renders the whole report."""
-    return render("report.html", result=result)
+    return render("report.html", result=result, browsed=browsed_texts(result))
 
 
 def samples_html(result: AuditResult) -> str:
@@ -61,6 +64,7 @@ def _environment() -> Environment:
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     script = loader.get_source(environment, "page.js")[0]
     environment.globals.update(
+        absent=absent,
         attention=attention,
         classification=classification,
         evasion=evasion,
@@ -69,11 +73,15 @@ def _environment() -> Environment:
         samples=samples,
         figures=figures,
         bias_figures=bias_figures,
+        research_tables=research_tables,
         tables=tables,
         verdict=verdict,
         wording=wording,
         unreadable_sentence=unreadable_sentence,
         suspects_sentence=suspects_sentence,
+        worst_groups=worst_groups,
+        error_titles=TITLES,
+        names_in_headline=NAMES_IN_HEADLINE,
         zero_width_space=ZERO_WIDTH_SPACE,
         shade=_shade,
         edited=_edited,

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from biasaudit.auditing.analyses.classification import AUC, FNR, FPR, MACRO_F1, ROWS
+from biasaudit.auditing.analyses.classification import AUC, FNR, FPR, MACRO_F1
 from biasaudit.auditing.measurement import SPLIT
 from biasaudit.auditing.result import AuditResult
 from biasaudit.reporting import verdict
 from biasaudit.reporting.text import printable
-from biasaudit.reporting.wording import with_interval
+from biasaudit.reporting.wording import audited_texts, with_interval
 
 CHECKS_SHOWN = 30
 GROUPS_NAMED = 30
@@ -25,10 +25,9 @@ def summary_markdown(result: AuditResult) -> str:
 
 
 def _blocks(result: AuditResult) -> Iterator[str]:
-    source, texts = result.provenance, result.measured.count(ROWS)
     yield f"## Bias audit: {result.verdict}"
     yield _plain(result.verdict_reason)
-    audited = f"Audit of {source['model']} on {source['data']} ({result.settings['split']}, {texts:,} texts)."
+    audited = f"Audit of {result.provenance['model']} on {audited_texts(result)}."
     yield _plain(f"{audited} {verdict.threshold_sentence(result)} {verdict.baseline_sentence(result)}".strip())
     if result.gate:
         yield f"**{_plain(verdict.gate_sentence(result))}**"

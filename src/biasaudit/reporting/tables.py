@@ -11,9 +11,9 @@ from biasaudit.auditing.gate import FAILED, NOT_EVALUATED, PASSED, UNDECIDED
 from biasaudit.auditing.measurement import SPLIT, DatasetName, Measurement, Metric, Section
 from biasaudit.auditing.result import AuditResult
 from biasaudit.data.datasets.hatecheck import DESCRIPTIONS
+from biasaudit.reporting.research_tables import leaders_table, patterns_table, quality_table
 from biasaudit.reporting.table import Cell, Number, Table
 
-_ROW_NAMES = {"random": "random (baseline)", "whole_text": "whole text (baseline)", "human": "human rationales"}
 DISGUISES = {
     "any": "any disguise",
     "leetspeak": "leetspeak",
@@ -152,22 +152,6 @@ def trigger_history_table(result: AuditResult, kind: str) -> Table:
     return Table(f"trigger_history_{kind}", ["Word", *(f"Epoch {entry['epoch']}" for entry in result.history)], rows)
 
 
-def ranked_explainers(measured: Section, table: str) -> list[Measurement]:
-    """Each explainer's measurement of the table's first metric, the best first."""
-    found = measured.each(Metric.in_table(table)[0])
-    return sorted(found, key=lambda measurement: (measurement.value is None, -(measurement.value or 0)))
-
-
-def quality_table(result: AuditResult, table: str) -> Table:
-    """The plausibility or the faithfulness of each explainer."""
-    metrics, names = Metric.in_table(table), [own.subject[0] for own in ranked_explainers(result.measured, table)]
-    rows: list[list[Cell]] = [
-        [_ROW_NAMES.get(name, name), *(Number.of(result.measured.get(metric, name)) for metric in metrics)]
-        for name in names
-    ]
-    return Table(table, ["Explainer", *(metric.title for metric in metrics)], rows)
-
-
 def gate_table(result: AuditResult) -> Table:
     """A row for each check, those that passed last."""
     rows: list[list[Cell]] = []
@@ -211,7 +195,7 @@ def all_tables(result: AuditResult) -> Iterator[Table]:
         yield groups_table(result, dataset.name, "detectable")
     yield from (make(result, kind) for make in (triggers_table, trigger_history_table) for kind in ("fp", "fn"))
     yield from (quality_table(result, table) for table in ("plausibility", "faithfulness"))
-    yield from (evasion_table(result), evasion_groups_table(result))
+    yield from (patterns_table(result), leaders_table(result), evasion_table(result), evasion_groups_table(result))
     yield from (gate_table(result), changes_table(result), metrics_table(result), predictions_table(result))
 
 

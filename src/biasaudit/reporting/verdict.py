@@ -12,6 +12,7 @@ from biasaudit.auditing.verdict import HARM_FOUND
 from biasaudit.reporting.findings import SIDE, capitalised, joined, word_finding
 from biasaudit.reporting.wording import with_interval
 
+NEW = "New: "
 _REASONS = {
     "stopped": "The audit did not finish.",
     "refusals": f"More than {MOST_REFUSED:.0%} of the texts got no score, so the others cannot speak for them.",
@@ -176,7 +177,7 @@ def finding_marks(result: AuditResult) -> list[str]:
     """Returns the words to put before each finding's headline, which with a baseline say whether it is new."""
     if result.baseline is None:
         return [""] * len(result.finding_data)
-    return ["New: " if is_new else "Unchanged: " for is_new in result.baseline.is_new]
+    return [NEW if is_new else "Unchanged: " for is_new in result.baseline.is_new]
 
 
 def baseline_sentence(result: AuditResult) -> str:

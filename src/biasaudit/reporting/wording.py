@@ -7,6 +7,7 @@ from biasaudit.auditing.analyses.classification import FLAGGED, FNR, FPR, ROWS
 from biasaudit.auditing.analyses.coverage import LANGUAGE_SHARE, NAMING_SHARE
 from biasaudit.auditing.measurement import DatasetName, Measurement, Section
 from biasaudit.auditing.result import AuditResult
+from biasaudit.data.corpus import UNSPLIT
 from biasaudit.reporting.reading import describe_reading
 
 OUTCOME_NAMES = {"tp": "true positives", "fp": "false positives", "tn": "true negatives", "fn": "false negatives"}
@@ -59,12 +60,18 @@ def overall(result: AuditResult) -> str:
     return f"Overall, the model {' and '.join(parts)}."
 
 
-def readings(result: AuditResult) -> list[str]:
-    """How the data and each suite were read."""
+def audited_texts(result: AuditResult) -> str:
+    """Which texts were audited, and how many."""
+    split = "" if result.settings["split"] == UNSPLIT else f"{result.settings['split']} split, "
+    return f"{result.data_name} ({split}{result.measured.count(ROWS):,} texts)"
+
+
+def readings(result: AuditResult, most: int | None = None) -> list[str]:
+    """How the data and each suite were read, with at most `most` names in a list."""
     sentences = []
     for dataset in result.datasets:
         if dataset.reading is not None and dataset.name.kind != "probes":
-            parts = describe_reading(dataset.reading, dataset.labels, dataset.toxic_labels)
+            parts = describe_reading(dataset.reading, dataset.labels, dataset.toxic_labels, most)
             sentences += [f"{dataset_title(dataset.name)}: {part}" if dataset.name.suite else part for part in parts]
     if shares := result.measured.each(LANGUAGE_SHARE):
         languages = ", ".join(own.subject[0] + (f" ({own.value:.0%})" if len(shares) > 1 else "") for own in shares)
@@ -79,3 +86,13 @@ def blamed(result: AuditResult) -> str:
     if kinds["flagged"]:
         return f"{kinds['flagged']} explained flagged texts"
     return f"{kinds['fp']} explained false positives"
+
+
+def unsigned_explainers(result: AuditResult) -> list[str]:
+    """Those whose scores say only how much a word matters. Format 1 does not record it, so there the scores tell."""
+
+    def is_signed(name: str) -> bool:
+        found = [sample["explanations"][name] for sample in result.samples]
+        return any(own.get("signed", any(score < 0 for score in filter(None, own["scores"]))) for own in found)
+
+    return [name for name in result.words["leading"] if not is_signed(name)]

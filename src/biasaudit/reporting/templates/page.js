@@ -1,27 +1,62 @@
 "use strict";
 
-// The error browser. Cards stay hidden until they are asked for, so that a thousand cost no layout.
+// The browser of texts. A card is made or laid out only when it is shown, so that thousands cost nothing.
 const PAGE = 20;
-const browser = document.getElementById("browser");
+const byId = (id) => document.getElementById(id);
+const browser = byId("browser");
 if (browser) {
-  const cards = [...browser.querySelectorAll("article")].map((element) => ({ element, ...JSON.parse(element.dataset.about) }));
-  const [kind, group, word, more, count] = ["kind", "group", "word", "more", "count"].map((id) => document.getElementById(id));
+  const plain = byId("plain");
+  const kinds = JSON.parse(plain.dataset.kinds);
+  const explained = [...browser.querySelectorAll("article")].map((element) => (
+    { element, text: element.querySelector(".post").textContent, ...JSON.parse(element.dataset.about) }
+  ));
+  const texts = [...explained, ...JSON.parse(plain.dataset.texts)];
+  const controls = [...browser.querySelectorAll(".filters select, .filters input")];
   let limit = PAGE;
-  const show = () => {
-    const typed = word.value.toLowerCase().split(/\s+/).filter(Boolean);
-    let found = 0;
-    for (const card of cards) {
-      const fits = (!kind.value || card.kind === kind.value) && (!group.value || card.groups.includes(group.value))
-        && typed.every((part) => card.words.includes(part));
-      found += fits;
-      card.element.hidden = !fits || found > limit;
-    }
-    count.textContent = `${found} of ${cards.length} texts`;
-    more.hidden = found <= limit;
+
+  const plainCard = (text) => {
+    const card = plain.content.firstElementChild.cloneNode(true);
+    const kind = kinds[text.kind];
+    const decision = text.label ? `Labelled ${text.label}, predicted` : "Predicted";
+    const about = text.groups.length ? `; about ${text.groups.join(", ")}` : "";
+    card.querySelector("h3 span").textContent = kind[0].toUpperCase() + kind.slice(1);
+    card.querySelector("h3 small").textContent = text.id;
+    card.querySelector(".quiet").textContent = `${decision} ${text.prediction}, toxicity ${text.toxicity}${about}.`;
+    card.querySelector(".post").textContent = text.text;
+    return card;
   };
-  const filter = () => { limit = PAGE; show(); };
-  for (const control of [kind, group, word]) control.addEventListener("input", filter);
-  more.addEventListener("click", () => { limit += PAGE; show(); });
+  // What is typed must start a word, so "men" does not find "women". Scripts without case mark no such start.
+  const wordStart = (typed) => new RegExp(`(?<![\\p{Ll}\\p{N}])${typed.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&")}`, "u");
+  const show = () => {
+    const { finding, kind, group, word } = Object.fromEntries(controls.map((control) => [control.id, control.value]));
+    const words = word.toLowerCase().split(/\s+/).filter(Boolean).map(wordStart);
+    const found = texts.filter((text) => (!finding || text.findings.includes(Number(finding)))
+      && (!kind || text.kind === kind)
+      && (!group || text.groups.includes(group))
+      && words.every((pattern) => pattern.test(text.text.toLowerCase())));
+    byId("cards").replaceChildren(...found.slice(0, limit).map((text) => text.element ??= plainCard(text)));
+    byId("count").textContent = `${found.length.toLocaleString("en")} of ${texts.length.toLocaleString("en")} texts`;
+    byId("no-match").hidden = found.length > 0;
+    byId("more").hidden = found.length <= limit;
+  };
+  const filter = () => {
+    limit = PAGE;
+    show();
+    if (browser.getBoundingClientRect().top < 0) browser.scrollIntoView();
+  };
+  const filterBy = (finding) => {
+    for (const control of controls) control.value = control.id === "finding" ? finding : "";
+    filter();
+  };
+
+  for (const control of controls) control.addEventListener("input", filter);
+  for (const link of document.querySelectorAll("a[data-finding]")) {
+    link.addEventListener("click", () => filterBy(link.dataset.finding));
+  }
+  byId("clear").addEventListener("click", () => filterBy(""));
+  byId("more").addEventListener("click", () => { limit += PAGE; show(); });
+  // After Back, the controls get their old values only once the page has loaded.
+  addEventListener("pageshow", () => setTimeout(show));
   show();
 }
 
@@ -37,10 +72,15 @@ for (const link of document.querySelectorAll("a[data-picture]")) {
   }
 }
 
-// A link to a section inside a frame would otherwise load the notebook's own address.
-for (const link of document.querySelectorAll("nav a")) {
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    document.getElementById(link.getAttribute("href").slice(1)).scrollIntoView();
-  });
+for (const link of document.querySelectorAll("a[href^='#']")) {
+  const section = byId(link.getAttribute("href").slice(1));
+  section.tabIndex = -1;
+  // In a notebook's frame, following the link would load the notebook's own address.
+  if (location.protocol === "about:") {
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      section.scrollIntoView();
+      section.focus();
+    });
+  }
 }
