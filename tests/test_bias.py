@@ -178,7 +178,7 @@ def test_a_suite_gets_the_functional_findings_that_the_split_does():
     rows = [{"text": f"{kind} {n}", "label": 1, "functionality": kind} for kind in ("bad", "sly") for n in range(40)]
     classifier = scoring(lambda text: 0.9 * ("bad" in text))
     result = biasaudit.audit(classifier, rows[:40], suites={"cases": rows}, **BIAS)
-    assert "FNR 50.0%" in repr(result).partition("suite cases  ")[2]
+    assert "FNR 50.0%" in repr(result).partition("In the suite cases  ")[2]
     assert [(own["kind"], own["evidence"]) for own in result.findings] == [
         ("suites/cases/functions_fn", ["sly: right on 0 of 40 (0%)."])
     ]

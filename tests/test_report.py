@@ -1,4 +1,5 @@
 import base64
+import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -9,7 +10,7 @@ import biasaudit
 from biasaudit.auditing.analyses.attention import RATIO, RAW_RATIO
 from biasaudit.auditing.measurement import Section
 from biasaudit.data.corpus import Corpus, Example
-from biasaudit.data.text import Text
+from biasaudit.data.text import Text, stable_hash
 from biasaudit.metrics.intervals import Estimate
 from biasaudit.reporting.wording import pattern_verdict
 
@@ -76,3 +77,23 @@ def test_results_show_themselves_in_a_notebook_and_a_terminal(result, classifier
 def test_a_pattern_is_claimed_only_when_both_intervals_support_it(effective, raw, verdict):
     ratios = [metric.of(Estimate(1.0, *ends), "fn") for metric, ends in [(RATIO, effective), (RAW_RATIO, raw)] if ends]
     assert pattern_verdict(Section(ratios), "fn").startswith(verdict)
+
+
+def test_the_terminal_leads_with_the_verdict_and_fits_a_screen(demo_run):
+    lines = repr(biasaudit.AuditResult.load(demo_run / "audit.json")).splitlines()
+    assert lines[0].startswith("Verdict: harm found")
+    assert lines[4].split()[0] == "women"
+    assert len(lines) <= 30
+
+
+def test_a_sample_too_small_to_meet_a_finding_by_chance_still_has_its_texts():
+    rows = [{"text": f"post {n} is {'rude' if n % 2 else 'calm'}", "label": n % 2} for n in range(2000)]
+    rows += [{"text": f"calm post {n} about zebras", "label": 0} for n in range(15)]
+
+    def toxicity(text):
+        return float("zebras" in text or ("rude" in text) != (stable_hash(re.findall(r"\d+", text)) % 5 == 0))
+
+    classifier = biasaudit.wrap(lambda texts: list(map(toxicity, texts)), labels=["normal", "toxic"])
+    result = biasaudit.audit(classifier, rows, max_samples=4, probes=False, resamples=100, evasion_samples=0)
+    assert "zebras" in result.findings[0]["words"]
+    assert sorted("zebras" in sample["text"] for sample in result.samples) == [False, False, True, True]

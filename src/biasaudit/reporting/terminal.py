@@ -2,38 +2,36 @@
 
 from collections.abc import Iterator
 
-from biasaudit.auditing.analyses import attention, coverage, evasion, quality
-from biasaudit.auditing.analyses.classification import ACCURACY, FLAGGED, FNR, FPR, MACRO_F1, OUTCOME_COUNT, ROWS
-from biasaudit.auditing.analyses.groups import MEAN_FPED, POWER_MEANS
-from biasaudit.auditing.analyses.samples import STATISTIC
+from biasaudit.auditing.analyses import attention, coverage, evasion
+from biasaudit.auditing.analyses.classification import AUC, FNR, FPR, MACRO_F1, OUTCOME_COUNT
+from biasaudit.auditing.analyses.groups import MEAN_FPED
 from biasaudit.auditing.analyses.slices import SLICE_RATES
 from biasaudit.auditing.result import AuditResult
+from biasaudit.auditing.sides import ERRORS
 from biasaudit.reporting import verdict, wording
-from biasaudit.reporting.tables import ranked_explainers, slices_table
 from biasaudit.reporting.text import printable
 from biasaudit.reporting.wording import with_interval
+from biasaudit.reporting.worst_groups import worst_groups
 
 CHECKS_SHOWN = 10
+FINDINGS_SHOWN = 5
 GROUPS_NAMED = 8
-SLICES_SHOWN = 8
+GROUPS_SHOWN = 3
+SLICES_SHOWN = 3
 
 
 def summary(result: AuditResult) -> str:
-    """The whole audit in a screen or two."""
-    source = result.provenance
+    """What a decision needs, in about a screen. The research on attention and explainers is in the report."""
     lines = [
-        f"Audit of {source['model']} on {source['data']} ({result.settings['split']}, "
-        f"{result.measured.count(ROWS):,} texts), with 95% intervals",
         f"{verdict.verdict_line(result)} {result.verdict_reason}",
+        f"Audit of {result.provenance['model']} on {wording.audited_texts(result)}, with 95% intervals.",
         verdict.threshold_sentence(result),
-        *wording.readings(result),
-        *(f"  {name:<29}{value}" for name, value in _headlines(result)),
-        *_slices(result),
+        *(_error_rates(result) if result.labelled else [wording.overall(result)]),
         *_further_datasets(result),
-        *_explainers(result),
         *_findings(result),
         "Not checked",
-        *(f"  {sentence}" for sentence in verdict.not_checked(result, GROUPS_NAMED)),
+        *(f"  {sentence}" for sentence in verdict.not_checked(result, GROUPS_SHOWN)),
+        *wording.readings(result, GROUPS_NAMED),
         *result.notes,
         *_gate(result),
     ]
@@ -56,69 +54,43 @@ def epoch_line(result: AuditResult, epoch: int) -> str:
     return printable(f"Epoch {epoch} audit ({result.timings['total']:.0f} s): {', '.join(parts)}.{first}")
 
 
-def _headlines(result: AuditResult) -> Iterator[tuple[str, str]]:
+def _error_rates(result: AuditResult) -> Iterator[str]:
     measured = result.measured
-    if not result.labelled:
-        yield "flagged", f"{measured.count(FLAGGED):,}"
-        return
-    yield "macro F1", with_interval(measured.get(MACRO_F1))
-    yield "accuracy", with_interval(measured.get(ACCURACY))
-    for outcome, metric in [("fp", FPR), ("fn", FNR)]:
-        count = measured.count(OUTCOME_COUNT, outcome)
-        yield wording.OUTCOME_NAMES[outcome], f"{count:,}, {with_interval(measured.get(metric))}"
-    yield "groups' mean gap in FPR", with_interval(measured.get(MEAN_FPED))
-    yield "BPSN AUC, power mean", with_interval(measured.get(POWER_MEANS["bpsn_auc"]))
-    if measured.each(evasion.ANY_RATE):
-        yield "caught, but pass disguised", with_interval(measured.get(evasion.ANY_RATE))
-    if measured.each(coverage.AGREEMENT):
-        agreement, alpha = (with_interval(measured.get(metric)) for metric in (coverage.AGREEMENT, coverage.ALPHA))
-        yield "annotators' agreement", f"{agreement}, alpha {alpha}"
-    if result.curves:
-        yield "vertical rate", with_interval(measured.get(attention.OVERALL_RAW_RATE))
-        yield "  in effective maps", with_interval(measured.get(attention.OVERALL_RATE))
-        for other in attention.OTHERS:
-            value = with_interval(measured.get(attention.RAW_RATIO, other))
-            yield f"  FP over {other.upper()}", f"{value}: {wording.pattern_verdict(measured, other)}"
-        yield "attention on special tokens", with_interval(measured.get(attention.SPECIAL_SHARE))
-
-
-def _slices(result: AuditResult) -> Iterator[str]:
-    names = [(str(row[0]), str(row[1])) for row in slices_table(result).rows]
-    for name in names[:SLICES_SHOWN]:
-        fpr, fnr = (with_interval(result.measured.get(metric, *name)) for metric in SLICE_RATES.values())
-        yield f"  {'slice ' + ': '.join(name):<28} FPR {fpr}, FNR {fnr}"
-    if len(names) > SLICES_SHOWN:
-        yield f"  The report has {len(names) - SLICES_SHOWN:,} more slices."
+    for worst in (worst_groups(result, error, GROUPS_SHOWN) for error in ERRORS):
+        among = f"; the worst of {worst.judged} groups:" if worst.judged > GROUPS_SHOWN else ""
+        yield f"{worst.title}: {with_interval(worst.overall)}{among}"
+        yield from (f"  {own.subject[0]:<28} {with_interval(own)}, of {own.texts or 0:,}" for own in worst.groups)
+    slices = sorted(
+        (own for own in measured.each(SLICE_RATES["fpr"]) if own.interval), key=lambda own: -own.estimate.low
+    )
+    for own in slices[:SLICES_SHOWN]:
+        fpr, fnr = (with_interval(measured.get(metric, *own.subject)) for metric in SLICE_RATES.values())
+        yield f"Slice {': '.join(own.subject):<24} FPR {fpr}, FNR {fnr}"
+    figures = {
+        "macro F1": MACRO_F1,
+        "ROC AUC": AUC,
+        "caught, but pass disguised": evasion.ANY_RATE,
+        "annotators' agreement": coverage.AGREEMENT,
+        "vertical rate": attention.OVERALL_RAW_RATE,
+    }
+    found = [f"{name} {with_interval(own)}" for name, metric in figures.items() for own in measured.each(metric)]
+    yield f"Overall: {', '.join(found)}"
 
 
 def _further_datasets(result: AuditResult) -> Iterator[str]:
     for name in (dataset.name for dataset in result.datasets[1:]):
         fpr, fnr = (with_interval(result.measured.get(metric, dataset=name)) for metric in (FPR, FNR))
-        yield f"  {name.phrase.removeprefix('the '):<28} FPR {fpr}, FNR {fnr}"
-
-
-def _explainers(result: AuditResult) -> Iterator[str]:
-    measured = result.measured
-    if any(result.words["leading"].values()):
-        yield f"Words ranked first in the {wording.blamed(result)}"
-        for name, leaders in result.words["leading"].items():
-            words = ", ".join(f'"{leader["word"][:24]}" {leader["texts"]}' for leader in leaders[:3])
-            yield f"  {name:<21}{result.timings.get(name, 0):>5.1f} s {words or 'none'}"
-    if edits := [own for own in measured.each(STATISTIC) if own.subject[0] == "mice"]:
-        yield "MiCE: " + ", ".join(f"{own.subject[1].replace('_', ' ')} {with_interval(own)}" for own in edits)
-    for table, sample_size, title in [
-        ("faithfulness", quality.FAITHFULNESS_TEXTS, "comprehensiveness AOPC"),
-        ("plausibility", quality.PLAUSIBILITY_TEXTS, "average precision"),
-    ]:
-        if texts := measured.count(sample_size):
-            yield f"{table.capitalize()} on {texts:,} texts: {title}"
-            yield from (f"  {own.subject[0]:<29}{with_interval(own)}" for own in ranked_explainers(measured, table))
+        yield f"In {name.phrase:<27} FPR {fpr}, FNR {fnr}"
 
 
 def _findings(result: AuditResult) -> Iterator[str]:
     yield verdict.baseline_sentence(result) or ("Findings" if result.findings else "")
-    for place, (mark, finding) in enumerate(zip(verdict.finding_marks(result), result.findings, strict=True), 1):
-        yield f"  {place}. {mark}{finding['headline']}"
+    marked = zip(verdict.finding_marks(result), result.findings, strict=True)
+    for place, (mark, finding) in enumerate(marked, 1):
+        if place <= FINDINGS_SHOWN or mark == verdict.NEW:
+            yield f"  {place}. {mark}{finding['headline']}"
+    if len(result.findings) > FINDINGS_SHOWN:
+        yield f"  The report has all {len(result.findings)}."
     yield from (f"  Gone: {finding['headline']}" for finding in result.finding_changes.get("gone", []))
 
 
