@@ -8,6 +8,7 @@ from lightning.pytorch.loggers import Logger, WandbLogger
 
 from biasaudit.auditing.analyses.groups import GROUP_FPR
 from biasaudit.auditing.result import AuditResult
+from biasaudit.callbacks.glance import GLANCE_KEYS, glance
 from biasaudit.reporting.bias_figures import group_errors
 from biasaudit.reporting.figures import beta_curves, correlation_matrix
 from biasaudit.reporting.html import samples_html
@@ -22,7 +23,12 @@ def log_audit(
     if not isinstance(logger, WandbLogger):
         values = {key: value for key, value in values.items() if value is not None}
     else:
-        _ = logger.experiment  # Media need a run to belong to.
+        run = logger.experiment  # Media need a run to belong to.
+        run.summary[f"{prefix}verdict"] = result.verdict
+        if not prefix:
+            for key in GLANCE_KEYS:
+                run.define_metric(key, step_metric="epoch")
+            values |= glance(result)
         if result.curves:
             values["figures/beta_curves"] = wandb.Image(beta_curves(result))
         if len(result.words["leading"]) > 1:
@@ -31,6 +37,7 @@ def log_audit(
             values["figures/groups"] = wandb.Image(group_errors(result))
         if log_text:
             values["texts/errors"] = wandb.Html(samples_html(result), inject=False, data_is_not_path=True)
+            run.summary[f"{prefix}headlines"] = [finding["headline"] for finding in result.findings]
     logger.log_metrics({**{prefix + key: value for key, value in values.items()}, "epoch": epoch}, step)
 
 

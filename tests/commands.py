@@ -52,10 +52,19 @@ def read_json(path):
     return json.loads(path.read_text(), parse_constant=refuse)
 
 
+def wandb_records(folder, kind):
+    return [
+        record[kind] for record in _inspected(*sorted(folder.glob("wandb/offline-run-*"))) if record["type"] == kind
+    ]
+
+
 def wandb_history(folder):
-    rows = []
-    for run in sorted(folder.glob("wandb/offline-run-*")):
+    return [record["item"] for record in wandb_records(folder, "history")]
+
+
+def _inspected(*runs):
+    for run in runs:
         command = [sys.executable, "-m", "wandb", "leet", "inspect", "--json", run]
-        lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
-        rows += [record["history"]["item"] for record in map(json.loads, lines) if record["type"] == "history"]
-    return rows
+        yield from map(
+            json.loads, subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+        )

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from commands import UNAUDITED, read_json, run_audit, run_train, wandb_history
+from commands import UNAUDITED, read_json, run_audit, run_train, wandb_history, wandb_records
 from lightning import LightningModule, Trainer, seed_everything
 from lightning.pytorch.loggers import CSVLogger
 from tiny import save, tiny_model
@@ -44,11 +44,17 @@ def test_every_epoch_is_in_the_offline_wandb_run(demo_run):
         assert {"classification/macro_f1", "vertical/rate/fp", "correlation/attention~hta"} <= metrics.keys()
         assert {key: logged[key] for key in metrics} == pytest.approx(metrics)
         assert {"train/loss", "train/macro_f1", "validation/loss", "validation/macro_f1", "time/hta"} <= logged.keys()
+        assert logged["at_a_glance/macro_f1"] == pytest.approx(metrics["classification/macro_f1"])
+        assert logged["at_a_glance/worst_group_fpr"] == pytest.approx(metrics["bias/fpr/women"])
+        assert min(key for key in logged if "/" in key).startswith("at_a_glance/")
         for media in ("figures/beta_curves", "figures/correlation", "texts/errors"):
             path = logged.get(f"{media}.path") or logged[media]["path"]
             assert next(demo_run.glob("wandb/offline-run-*/files")).joinpath(path).is_file()
     closing = read_json(demo_run / "audit.json")
     assert closing["settings"]["split"] == "test"
+    metrics = {own.get("name"): own.get("step_metric") for own in wandb_records(demo_run, "metric")}
+    assert metrics["at_a_glance/explainer_agreement"] == "epoch"
+    assert closing["findings"][0]["headline"] in str(wandb_records(demo_run, "summary"))
     assert history[-1]["test/classification/macro_f1"] == closing["metrics"]["classification/macro_f1"]
 
 

@@ -95,5 +95,7 @@ def test_wandb_gets_no_host_path_account_package_or_post(encoder, tmp_path, monk
     uploads = [*run.glob("wandb/offline-*/*.wandb"), *filter(type(run).is_file, run.glob("wandb/offline-*/files/**/*"))]
     content = b"".join(path.read_bytes() for path in uploads)
     assert b"kernel_shap" in content
+    assert b"test/verdict" in content
+    assert b"headlines" not in content
     for private in ("private-account", "private-host", "xylophone", str(tmp_path), str(encoder), "numpy=="):
         assert private.encode() not in content
