@@ -145,7 +145,7 @@ def test_a_model_that_is_blind_to_terms_is_not_told_to_swap_them():
     [finding] = findings_of(model(lambda text: 0.4 * ("topic" in text), noise=0.2), rows, trigger_words=0)
     assert (finding["kind"], finding["groups"]) == ("group_fp", ["muslims"])
     assert "unlikely to help" in finding["advice"]
-    assert "logit_pairing" not in finding["advice"]
+    assert "debias" not in finding["advice"]
 
 
 def test_a_perfect_misogyny_detector_gets_no_finding():
@@ -165,7 +165,7 @@ def test_a_model_whose_catches_rest_on_a_term_is_not_told_to_ignore_it():
     rows = [(f"women {n}", n % 2) for n in range(80)]
     [finding] = findings_of(scoring(lambda text: 0.9 * (is_toxic(text) or "women" in text)), [*rows, *posts(300)])
     assert "Do not train the model to ignore them" in finding["advice"]
-    assert "logit_pairing" not in finding["advice"]
+    assert "debias" not in finding["advice"]
 
 
 def test_findings_are_ranked_by_the_errors_that_they_cause():

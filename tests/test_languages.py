@@ -71,7 +71,7 @@ def test_a_language_without_terms_is_not_cleared_until_it_has_groups(tmp_path):
     assert own.metrics["probes/data/rows"] == 4 + 2760
 
 
-@pytest.mark.parametrize("mitigation", [LogitPairing(1), CounterExamples(1, 0.5, None), GroupReweighting(2)])
+@pytest.mark.parametrize("mitigation", [LogitPairing(1), CounterExamples(1, 0.5, None, "auto", 1), GroupReweighting(2)])
 def test_identity_mitigations_refuse_a_language_without_terms(mitigation):
     corpus = biasaudit.load_data({"train": posts(DUTCH)})
     with pytest.raises(InputError, match="none for the language 'nl'"):

@@ -1,15 +1,19 @@
+from collections import Counter
+from dataclasses import replace
 from math import log
 
 import numpy as np
 import pytest
 import torch
 from commands import UNAUDITED, configure, read_json, run_train, wandb_history
+from sklearn.metrics import roc_auc_score
 from tiny import tiny_model
 
 import biasaudit
 from biasaudit import InputError
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text
+from biasaudit.identity.counter_sentences import CounterSentences
 from biasaudit.identity.probes import make_probes, read_templates
 from biasaudit.identity.reading import ENGLISH, read_lexicon
 from biasaudit.identity.swaps import swap_identities
@@ -17,14 +21,14 @@ from biasaudit.models.transformer.attention import AttentionLayer
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.mitigations.attention import AttentionEntropy, AttentionPeak, RationaleSupervision
 from biasaudit.training.mitigations.base import MitigationContext, Step
-from biasaudit.training.mitigations.identity import GroupReweighting, LogitPairing
+from biasaudit.training.mitigations.identity import CounterExamples, GroupReweighting, LogitPairing
 from biasaudit.training.mitigations.recipes import build_mitigations
 from biasaudit.training.rows import Batch, Row, make_batch
 
 LEXICON = read_lexicon()
 MAPS = torch.tensor([[0.5, 0.5, 0, 0], [0.7, 0.3, 0, 0], [0.3, 0.4, 0.3, 0], [0, 1, 0, 0]])[None, None]
 BATCH = Batch(
-    None, torch.tensor([[1, 1, 1, 0]]).bool(), torch.tensor([[0, 1, 0, 0]]).bool(), torch.eye(4)[1:2], None, None
+    None, torch.tensor([[1, 1, 1, 0]]).bool(), torch.tensor([[0, 1, 0, 0]]).bool(), torch.eye(4)[1:2], None, None, None
 )
 
 
@@ -107,7 +111,7 @@ def test_swaps_keep_category_number_and_rationales(seed):
 
 def test_held_out_terms_reach_no_batch_in_any_form():
     held = ["jewish", "american", "gay", "old", "white", "young", "male"]
-    context = MitigationContext(biasaudit.load_data("demo"), LEXICON.without(held))
+    context = MitigationContext(biasaudit.load_data("demo"), LEXICON.without(held), held)
     chosen = "mitigation=[counterfactual_augmentation,counter_examples,logit_pairing]"
     rows, rng = (
         [Row(Example("1", Text.split("a muslim woman , an asian lesbian"), "toxic"))] * 900,
@@ -145,7 +149,8 @@ def test_all_of_them_train_together_and_each_term_is_logged(encoder, tmp_path):
     rows = [f'"[[0, 5]]",women {n} are awful,toxic\n[],men {n} are kind,normal' for n in range(60)]
     (tmp_path / "posts.csv").write_text("\n".join(["spans,text,label", *rows]))
     weights = {"attention_peak": 0.3, "attention_entropy": 0.1, "logit_pairing": 0.3, "rationale_supervision": 1}
-    chosen = f"mitigation=[{','.join(weights)},counterfactual_augmentation,counter_examples]"
+    weights["counter_examples"] = 0.1
+    chosen = f"mitigation=[{','.join(weights)},counterfactual_augmentation]"
     data = ["data=table", f"data.path={tmp_path / 'posts.csv'}", *UNAUDITED[:3]]
     run = run_train(encoder, tmp_path / "run", chosen, "mitigation.rationale_supervision.weight=1", *data)
     first, *_, row = [row for row in wandb_history(run) if "train/loss" in row]
@@ -165,22 +170,54 @@ def test_the_regulariser_removes_vertical_patterns(encoder, demo_run, tmp_path):
     assert cured["vertical/raw_rate/all"] < plain["vertical/raw_rate/all"] / 5
 
 
-def test_reweighting_makes_the_label_independent_of_the_group():
-    context, rng = MitigationContext(biasaudit.load_data("demo"), LEXICON), np.random.default_rng(0)
-    (mitigation := GroupReweighting(limit=100)).prepare(context)
+def posts_about(*kinds):
+    """Each kind is a text, and how many harmless and toxic rows have it."""
+    rows = [{"text": text, "label": int(n >= good)} for text, good, bad in kinds for n in range(good + bad)]
+    corpus = biasaudit.load_data(rows)
+    return MitigationContext(replace(corpus, splits={"train": corpus.examples("all")}), LEXICON)
+
+
+def drawn_weights(mitigation, context):
+    mitigation.prepare(context)
     rows = [*map(Row, context.corpus.splits["train"])]
-    overall = np.mean([row.example.label == "toxic" for row in rows])
-    drawn = [row.example for row in mitigation.change(rows * 20, context, rng)]
-    for groups in [("women",), ("men",), ()]:
-        assert np.mean([e.label == "toxic" for e in drawn if e.groups == groups]) == pytest.approx(overall, abs=0.03)
+    given, drawn = (
+        Counter((row.example.text.string, row.example.label) for row in own)
+        for own in (rows, mitigation.change(rows, context, np.random.default_rng(0)))
+    )
+    return {key: drawn[key] / count for key, count in given.items()}
 
 
-def test_the_recipe_removes_the_demos_planted_bias(encoder, tmp_path):
-    def audited(mitigation):
-        overrides = [f"mitigation={mitigation}", "seed=1", "trainer.max_epochs=8", "audit.probes=false", *UNAUDITED]
-        return read_json(run_train(encoder, tmp_path / mitigation, *overrides) / "audit.json")["metrics"]
+def test_reweighting_by_hand_raises_only_the_harmless_rows_of_mostly_toxic_groups():
+    # The overall odds are 1. They are 3 for muslims, 9 for jews and a third for women.
+    context = posts_about(("muslims", 400, 1200), ("jews", 100, 900), ("women", 1200, 400), ("cats", 2000, 1200))
+    weights = drawn_weights(GroupReweighting(limit=5), context)
+    assert (weights.pop(("muslims", "0")), weights.pop(("jews", "0"))) == pytest.approx((3, 5), abs=0.1)
+    assert set(weights.values()) == {1}
 
-    before, after = audited("none"), audited("debias")
-    assert before["bias/fpr/women"] > 0.9
-    assert after["bias/fpr/women"] < 0.5
-    assert after["classification/fnr"] <= before["classification/fnr"] + 0.05
+
+def test_where_the_task_is_about_one_group_nothing_is_reweighted_and_no_other_is_called_a_target():
+    context = posts_about(("women", 100, 300), ("cats", 900, 50))
+    assert set(drawn_weights(GroupReweighting(limit=5), context).values()) == {1}
+    (mitigation := CounterExamples(4, 0.5, None, "auto", 1)).prepare(context)
+    rows = mitigation.change([Row(context.corpus.splits["train"][0])] * 100, context, np.random.default_rng(0))
+    named = [
+        {own.identity.group for row in rows if row.toxic is side for own in LEXICON.mentions(row.example.text)}
+        for side in (False, True)
+    ]
+    assert "muslims" in named[0] - named[1]
+    assert "women" in named[0] & named[1]
+
+
+def test_debias_teaches_what_only_its_sentences_show_and_keeps_the_task(encoder, demo_run, tmp_path):
+    (templates := tmp_path / "own.csv").write_text("template,label\n{people} bus bus,toxic\n{people} year year,normal")
+    chosen = ["mitigation=debias", f"mitigation.templates={templates}", "mitigation.scope=all"]
+    run = run_train(encoder, tmp_path / "run", "seed=3", *chosen, "audit.probes=false", *UNAUDITED)
+
+    def taught_gap(folder):
+        classifier = biasaudit.load(folder)
+        toxic, harmless = classifier.head.toxicity.measure(classifier.logits(["men bus bus", "men year year"]))
+        return toxic - harmless
+
+    assert taught_gap(demo_run) < 0.2 < 0.4 < taught_gap(run)
+    before, after = (read_json(own / "audit.json")["metrics"]["classification/auc"] for own in (demo_run, run))
+    assert after > before - 0.03

@@ -11,7 +11,8 @@ from transformers import pipeline
 import biasaudit
 from biasaudit import InputError
 from biasaudit.cli.repair import repair_checkpoint
-from biasaudit.training.repair.tuning import correcting_loss, holding_loss
+from biasaudit.training.mitigations.margin import shortfall
+from biasaudit.training.repair.tuning import holding_loss
 
 SHORT = {"steps": 2, "batch_size": 4, "resamples": 100, "probes": False}
 
@@ -29,8 +30,8 @@ def test_the_holding_loss_is_scipys_kl_divergence():
 def test_the_correction_by_hand_is_measured_from_the_threshold():
     log_odds, toxic = torch.tensor([3, 1.5, 1, -9]), torch.tensor([True, True, False, False])
     expected = (0 + 0.5**2 / 2 + (3 - 0.5) + 0) / 4
-    assert correcting_loss(log_odds, toxic, 0.5) == pytest.approx(expected)
-    assert correcting_loss(log_odds + log(9), toxic, 0.9) == pytest.approx(expected)
+    assert shortfall(log_odds, toxic, 0.5) == pytest.approx(expected)
+    assert shortfall(log_odds + log(9), toxic, 0.9) == pytest.approx(expected)
 
 
 def test_the_command_writes_a_stock_model_with_less_of_the_planted_bias(demo_run, tmp_path, capsys):

@@ -1,10 +1,15 @@
+weight: null
 # Sentences added for each row of a batch, and the share of them that are toxic.
-rate: 0.125
-toxic_share: 0.05
-# A table of templates and labels; null is the English set.
+rate: 0.25
+toxic_share: 0.5
+# A table of templates and labels; null is the set of the data's language.
 templates: null
+# The group whose abuse is toxic, or all. With auto, the data decides.
+scope: auto
 counter_examples:
   _target_: biasaudit.training.mitigations.identity.CounterExamples
+  weight: 0.1
   rate: ${..rate}
   toxic_share: ${..toxic_share}
   templates: ${..templates}
+  scope: ${..scope}

@@ -1,6 +1,4 @@
-# The recipe of docs/mitigations.md. Each changes the batch in turn.
+# The recipe of docs/mitigations.md. It leaves the real rows alone, since reweighting them moves errors to other groups.
 defaults:
-  - group_reweighting
-  - counterfactual_augmentation
   - counter_examples
   - _self_

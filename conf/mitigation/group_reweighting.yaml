@@ -1,5 +1,5 @@
 # The most times that a row is repeated.
-limit: 20
+limit: 5
 group_reweighting:
   _target_: biasaudit.training.mitigations.identity.GroupReweighting
   limit: ${..limit}

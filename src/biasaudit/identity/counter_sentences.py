@@ -63,10 +63,6 @@ class CounterSentences:
             grammar=lexicon.grammar,
         )
 
-    def require_both_labels(self, setting: str) -> None:
-        if not (self.harmless and self.toxic):
-            raise InputError(f"{setting} lacks toxic or harmless templates. Add some.")
-
     def within(self, scope: str, toxic_texts: Sequence[Text], lexicon: Lexicon) -> Self:
         """Calls only abuse of the group `scope` toxic, or of `all`. With `auto`, the data's toxic texts decide."""
         require_choice("scope", scope, ["auto", "all", *dict.fromkeys(own.group for own in lexicon.identities)])

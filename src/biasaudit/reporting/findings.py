@@ -30,7 +30,7 @@ _MORE = {
     "fp": "Add harmless texts that {} to the training data, and audit again.",
     "fn": "Add toxic texts that {} to the training data, and until then have people check such texts.",
 }
-_PAIRING = " Training with mitigation=logit_pairing may help; check that it harms no other group."
+_FIXES = " Training with mitigation=debias, or biasaudit-repair, may help; check that it harms no other group."
 _KEEP_TERMS = " Do not train the model to ignore them by swapping terms: many toxic texts are caught through them."
 
 
@@ -181,7 +181,7 @@ def _identity_advice(finding: Finding, triggers: list[Trigger]) -> str:
         advice = "The terms themselves move the score. " + more.format("use them")
         if finding.error == "fn":
             return advice
-        return advice + (_KEEP_TERMS if _much_rests_on(triggers) else _PAIRING)
+        return advice + (_KEEP_TERMS if _much_rests_on(triggers) else _FIXES)
     read = "Read these texts: their topics, other words or labels may be the cause. " + more.format("are like them")
     if effects and all(own.effect.score_change[2] < NOTABLE_GAP for own in effects):
         return "The identity terms alone do not explain this, so swapping them in training is unlikely to help. " + read

@@ -106,7 +106,7 @@ class TextDataModule(LightningDataModule):
         def collate(chosen: list[Example]) -> Batch:
             rng = np.random.default_rng(stable_hash(self.seed, batches.epoch, [example.id for example in chosen]))
             rows = [Row(example) for example in chosen]
-            for mitigation in sorted(self.mitigations, key=lambda mitigation: mitigation.adds_twins):
+            for mitigation in sorted(self.mitigations, key=lambda own: (own.adds_sentences, own.adds_twins)):
                 rows = mitigation.change(rows, self.context, rng)
             return self._make_batch(rows)
 

@@ -68,7 +68,8 @@ class Training:
         plan = plan_audit(classifier, corpus, self.closing_settings)
         if settings.audit_every_n_epochs:
             plan = plan_audit(classifier, corpus, self.epoch_settings, check=False)
-        context = MitigationContext(corpus, plan.split.lexicon.without(plan.settings.held_out_terms))
+        held_out = plan.settings.held_out_terms
+        context = MitigationContext(corpus, plan.split.lexicon.without(held_out), held_out)
         for mitigation in mitigations:
             mitigation.prepare(context)
             if mitigation.watches_attention:

@@ -10,7 +10,8 @@ from torch import Tensor
 from transformers import PreTrainedModel
 
 from biasaudit.arrays import Floats
-from biasaudit.data.corpus import Example
+from biasaudit.data.corpus import UNLABELLED, Example
+from biasaudit.data.text import Text
 from biasaudit.models.transformer.forward import run_model
 from biasaudit.models.transformer.hardware import any_length_attention
 from biasaudit.models.transformer.packed import can_pack
@@ -20,14 +21,22 @@ from biasaudit.models.transformer.unpadded import unpadded_logits
 
 @dataclass(frozen=True)
 class Row:
-    """A twin is a changed copy of the batch's row `twin_of`. It is run, but its label is not learnt."""
+    """The class of a twin or a sentence is not learnt: they are run for a mitigation's term.
+
+    A twin is a changed copy of the batch's row `twin_of`. A sentence is one from a template, and has `toxic`.
+    """
 
     example: Example
     twin_of: int | None = None
+    toxic: bool | None = None
+
+    @classmethod
+    def of_sentence(cls, text: Text, toxic: bool) -> "Row":
+        return cls(Example("", text, UNLABELLED), toxic=toxic)
 
 
 class Batch(NamedTuple):
-    """The labelled rows come first, and then the twins."""
+    """The labelled rows come first, then the twins, and then the sentences."""
 
     ids: Tensor  # [rows, tokens]
     present: Tensor  # [rows, tokens]; false on padding
@@ -35,12 +44,13 @@ class Batch(NamedTuple):
     rationale: Tensor  # [rows, tokens]; sums to 1, or to 0 for a text without one
     labels: Tensor  # [labelled rows]
     twin_of: Tensor  # [twins]
+    toxic: Tensor  # [sentences]
 
 
 def make_batch(
     rows: Sequence[Row], piece_tokenizer: PieceTokenizer, labels: Sequence[str], pad_left: bool = False
 ) -> Batch:
-    """Tokenises and pads rows into tensors. Twins must follow the labelled rows."""
+    """Tokenises and pads rows into tensors. They must be in the batch's order."""
     pieces = piece_tokenizer.pieces([row.example.text for row in rows])
     lengths = np.array([len(text.ids) for text in pieces])
     present = np.arange(lengths.max()) < lengths[:, None]
@@ -58,8 +68,11 @@ def make_batch(
         present=torch.from_numpy(present),
         is_word=padded([~text.special for text in pieces], False),
         rationale=padded(shares, np.float32(0)),
-        labels=torch.tensor([labels.index(row.example.label) for row in rows if row.twin_of is None]),
+        labels=torch.tensor(
+            [labels.index(row.example.label) for row in rows if row.twin_of is None and row.toxic is None]
+        ),
         twin_of=torch.tensor([row.twin_of for row in rows if row.twin_of is not None], dtype=torch.long),
+        toxic=torch.tensor([row.toxic for row in rows if row.toxic is not None], dtype=torch.bool),
     )
 
 

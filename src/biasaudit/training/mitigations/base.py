@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from biasaudit.data.corpus import Corpus
+from biasaudit.data.text import Text
 from biasaudit.identity.lexicon import Lexicon
 from biasaudit.models.transformer.attention import AttentionLayer
 from biasaudit.training.rows import Batch, Row
@@ -19,6 +20,12 @@ class MitigationContext:
 
     corpus: Corpus
     lexicon: Lexicon
+    held_out_terms: Sequence[str] = ()
+
+    @property
+    def toxic_texts(self) -> list[Text]:
+        """Those of the training split."""
+        return [own.text for own in self.corpus.splits["train"] if own.label in self.corpus.positive_labels]
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Mitigation:
     name: str  # its term is logged under this
     watches_attention: ClassVar[bool] = False
     adds_twins: ClassVar[bool] = False  # it then changes a batch last, so that twins copy the final rows
+    adds_sentences: ClassVar[bool] = False  # it then comes after even those
     weight: float  # only those with a term need one
 
     def prepare(self, context: MitigationContext) -> None:

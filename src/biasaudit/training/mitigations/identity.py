@@ -1,19 +1,24 @@
 """Mitigations that work on identity terms."""
 
-from collections import Counter
+import logging
 from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import logit
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from biasaudit.data.corpus import Example
 from biasaudit.errors import InputError, require_range
-from biasaudit.identity.probes import read_templates, templates_file
+from biasaudit.identity.counter_sentences import CounterSentences, sole_target
 from biasaudit.identity.swaps import swap_identities
 from biasaudit.training.mitigations.base import Mitigation, MitigationContext, Step
+from biasaudit.training.mitigations.margin import shortfall
 from biasaudit.training.rows import Row
+
+log = logging.getLogger(__name__)
 
 
 def _require_terms(name: str, context: MitigationContext) -> None:
@@ -61,7 +66,7 @@ class LogitPairing(_Swapping):
         return [*rows, *(Row(swap, twin_of=place) for place, swap in enumerate(swaps) if swap)]
 
     def term(self, step: Step) -> Tensor:
-        twins = step.log_odds[len(step.batch.labels) :]
+        twins = step.log_odds[len(step.batch.labels) :][: len(step.batch.twin_of)]
         return (twins - step.log_odds[step.batch.twin_of]).abs().sum() / max(1, len(twins))
 
 
@@ -69,48 +74,43 @@ class LogitPairing(_Swapping):
 class CounterExamples(Mitigation):
     """Adds `rate` sentences for each row of a batch, from templates that treat every identity alike.
 
-    A toxic sentence takes the data's first toxic label, and a harmless one its first other label.
+    The term is how far they fall short of their own side, so they teach nothing about the classes on that side.
     """
 
     rate: float
     toxic_share: float
     templates: str | None
+    scope: str
+    weight: float
     name = "counter_examples"
+    adds_sentences: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         require_range("mitigation.rate", self.rate, 0, 4)
         require_range("mitigation.toxic_share", self.toxic_share, 0, 1)
-        if self.templates:
-            self._read(Path(self.templates).expanduser())
-
-    def _read(self, path: Path) -> None:
-        found = read_templates(path)
-        self._by_side = [[template for template in found if template.toxic == toxic] for toxic in (False, True)]
-        if not all(self._by_side[toxic] for toxic in (0, 1) if self.toxic_share != 1 - toxic):
-            raise InputError("mitigation.templates lacks toxic or harmless templates. Add some, or set toxic_share.")
 
     def prepare(self, context: MitigationContext) -> None:
         _require_terms(self.name, context)
         main = context.lexicon.parts[0]
-        if not (path := templates_file(main, "counter_examples.csv", self.templates)):
-            raise InputError(f"{self.name} has no templates in {main.language!r}. Set mitigation.templates.")
-        self._read(path)
+        sentences = CounterSentences.read(main, context.held_out_terms, self.templates)
+        if (self.toxic_share > 0 and not sentences.toxic) or (self.toxic_share < 1 and not sentences.harmless):
+            raise InputError("mitigation.templates lacks toxic or harmless templates. Add some, or set toxic_share.")
+        self._sentences = sentences.within(self.scope, context.toxic_texts, main)
 
     def change(self, rows: list[Row], context: MitigationContext, rng: np.random.Generator) -> list[Row]:
-        corpus, lexicon, added = context.corpus, context.lexicon.parts[0], []
-        for toxic in (rng.random(int(self.rate * len(rows) + rng.random())) < self.toxic_share).tolist():
-            template = self._by_side[toxic][rng.integers(len(self._by_side[toxic]))]
-            label = next(label for label in corpus.labels if (label in corpus.positive_labels) == toxic)
-            if sentence := template.fill(lexicon.identities[rng.integers(len(lexicon.identities))], lexicon.grammar):
-                added.append(Row(Example(self.name, sentence[0], label)))
-        return [*rows, *added]
+        sides = (rng.random(int(self.rate * len(rows) + rng.random())) < self.toxic_share).tolist()
+        return [*rows, *(Row.of_sentence(own, toxic) for toxic in sides if (own := self._sentences.draw(toxic, rng)))]
+
+    def term(self, step: Step) -> Tensor:
+        return shortfall(step.log_odds, step.batch.toxic)
 
 
 @dataclass
 class GroupReweighting(Mitigation):
-    """Repeats or drops rows so that each identity group's texts are as often toxic as all texts (Kamiran and Calders).
+    """Repeats the harmless rows about groups whose rows are mostly toxic, which a model would learn to flag.
 
-    A row weighs P(its side) / P(its side | group), at most `limit`; with several groups, the mean of theirs.
+    Such a row weighs its groups' odds of being toxic over the overall odds, between 1 and `limit`. The odds are from a
+    logistic regression, so a group is not blamed for another that is often named beside it.
     """
 
     limit: float
@@ -120,22 +120,31 @@ class GroupReweighting(Mitigation):
         require_range("mitigation.limit", self.limit, 1, 100)
 
     def prepare(self, context: MitigationContext) -> None:
-        _require_terms(self.name, context)
         examples = context.corpus.splits["train"]
-        counts = Counter(key for example in examples for key in self._keys(example, context))
-        sides = Counter(example.label in context.corpus.positive_labels for example in examples)
-        self._weights = {
-            (group, toxic): min(self.limit, sides[toxic] / len(examples) * (count + counts[group, not toxic]) / count)
-            for (group, toxic), count in counts.items()
-        }
+        if not any(example.groups for example in examples):
+            _require_terms(self.name, context)
+        self._effects, self._offset = dict[tuple[str, str], float](), 0.0
+        if group := sole_target(context.toxic_texts, context.lexicon):
+            log.info("No row is reweighted: the task is about %s, so naming them is real evidence.", group)
+            return
+        columns = DictVectorizer()
+        groups = columns.fit_transform([dict.fromkeys(self._groups(example, context), 1) for example in examples])
+        toxic = np.array([example.label in context.corpus.positive_labels for example in examples])
+        if groups.nnz and 0 < toxic.mean() < 1:
+            fitted = LogisticRegression().fit(groups, toxic)
+            self._effects = dict(zip(columns.feature_names_, fitted.coef_[0].tolist(), strict=True))
+            self._offset = float(fitted.intercept_[0] - logit(toxic.mean()))
 
     def change(self, rows: list[Row], context: MitigationContext, rng: np.random.Generator) -> list[Row]:
-        weights = [np.mean([self._weights.get(key, 1) for key in self._keys(row.example, context)]) for row in rows]
-        return [
-            row for row, weight in zip(rows, weights, strict=True) for _ in range(int(weight + rng.random()))
-        ] or rows
+        return [row for row in rows for _ in range(int(self._weight(row.example, context) + rng.random()))]
 
-    def _keys(self, example: Example, context: MitigationContext) -> list[tuple[str, bool]]:
-        """Texts that name nobody are a group too."""
-        groups = sorted({name for mention in context.lexicon.mentions(example.text) for name in mention.groups}) or [""]
-        return [(group, example.label in context.corpus.positive_labels) for group in groups]
+    def _weight(self, example: Example, context: MitigationContext) -> float:
+        if example.label in context.corpus.positive_labels or not (groups := self._groups(example, context)):
+            return 1
+        log_odds_ratio = self._offset + sum(self._effects.get(group, 0) for group in groups)
+        return float(np.clip(np.exp(log_odds_ratio), 1, self.limit))
+
+    def _groups(self, example: Example, context: MitigationContext) -> list[tuple[str, str]]:
+        """Those that the data gives it, and those that it names."""
+        named = {name for mention in context.lexicon.mentions(example.text) for name in mention.groups}
+        return [*(("given", name) for name in example.groups), *(("named", name) for name in sorted(named))]

@@ -80,7 +80,8 @@ def repair_into(
     real = plan_audit(original, corpus, replace(audit, **_SCORES_ALONE), seed)
     lexicon, labelled = real.split.lexicon.parts[0], real.split.labelled
     sentences = CounterSentences.read(lexicon, real.settings.held_out_terms, settings.templates)
-    sentences.require_both_labels("repair.templates")
+    if not (sentences.harmless and sentences.toxic):
+        raise InputError("repair.templates lacks toxic or harmless templates. Add some.")
     judged, judging = corpus, real.settings
     if not labelled:
         judged, judging = make_probes(lexicon, audit.templates), replace(judging, split=None, language=lexicon.language)

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from lightning import Trainer
 from lightning.pytorch.callbacks import TQDMProgressBar
-from scipy.special import logit
 from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
@@ -22,16 +21,13 @@ from biasaudit.models.head import Target
 from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.batches import list_loader
+from biasaudit.training.mitigations.margin import shortfall
 from biasaudit.training.optimisation import DivergedError, PretrainedModule
 from biasaudit.training.repair.settings import RepairSettings
 from biasaudit.training.rows import Batch, Row, batch_logits, make_batch, needs_left_padding
 from biasaudit.training.settings import Optimiser
 from biasaudit.training.start import agree_on_padding
 from biasaudit.training.trainer import quieten_lightning, trainer_options
-
-# In log-odds: how far a sentence should be on its own side of the threshold. Further earns nothing.
-MARGIN = 2.0
-_LABELS = ("normal", "toxic", UNLABELLED)
 
 
 class Lesson(NamedTuple):
@@ -56,13 +52,6 @@ def holding_loss(logits: Tensor, held: Tensor, sigmoid: bool) -> Tensor:
     return functional.kl_div(logits.log_softmax(-1), held.log_softmax(-1), reduction="batchmean", log_target=True)
 
 
-def correcting_loss(log_odds: Tensor, toxic: Tensor, threshold: float) -> Tensor:
-    """The mean Huber loss of how far each sentence falls short of its margin."""
-    beyond = log_odds - float(logit(np.clip(threshold, 1e-6, 1 - 1e-6)))
-    short = (MARGIN - torch.where(toxic, beyond, -beyond)).relu()
-    return functional.huber_loss(short, torch.zeros_like(short), reduction="sum") / max(1, len(short))
-
-
 class Repairer(PretrainedModule):
     def __init__(
         self, model: PreTrainedModel, pieces: PieceTokenizer, lesson: Lesson, settings: RepairSettings, seed: int
@@ -76,9 +65,8 @@ class Repairer(PretrainedModule):
 
     def training_step(self, batch: RepairBatch, batch_index: int) -> Tensor:
         logits, real, lesson = batch_logits(self.model, self.pieces, batch.rows), len(batch.held_logits), self.lesson
-        toxic = batch.rows.labels[real:] == _LABELS.index("toxic")
         holding = holding_loss(logits[:real], batch.held_logits, lesson.toxicity.sigmoid)
-        return holding + self.weight * correcting_loss(lesson.toxicity.log_odds(logits[real:]), toxic, lesson.threshold)
+        return holding + self.weight * shortfall(lesson.toxicity.log_odds(logits), batch.rows.toxic, lesson.threshold)
 
 
 def tune(
@@ -92,12 +80,13 @@ def tune(
     rng = np.random.default_rng(stable_hash(seed, "repair"))
 
     def collate(chosen: list[int]) -> RepairBatch:
-        examples = [Example("", lesson.texts[row], UNLABELLED) for row in chosen]
+        rows = [Row(Example("", lesson.texts[row], UNLABELLED)) for row in chosen]
         for toxic in (place % 2 == 1 for place in range(size)):
             if sentence := lesson.sentences.draw(toxic, rng):
-                examples.append(Example("", sentence, _LABELS[toxic]))
-        rows = make_batch([*map(Row, examples)], pieces, _LABELS, pad_left)
-        return RepairBatch(rows, torch.from_numpy(lesson.logits[chosen]).float())
+                rows.append(Row.of_sentence(sentence, toxic))
+        return RepairBatch(
+            make_batch(rows, pieces, [UNLABELLED], pad_left), torch.from_numpy(lesson.logits[chosen]).float()
+        )
 
     passes = -(-settings.steps * size // len(lesson.texts))
     order = np.concatenate([rng.permutation(len(lesson.texts)) for _ in range(passes)])
