@@ -6,14 +6,12 @@ import numpy as np
 import pytest
 import torch
 from commands import UNAUDITED, configure, read_json, run_train, wandb_history
-from sklearn.metrics import roc_auc_score
 from tiny import tiny_model
 
 import biasaudit
 from biasaudit import InputError
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text
-from biasaudit.identity.counter_sentences import CounterSentences
 from biasaudit.identity.probes import make_probes, read_templates
 from biasaudit.identity.reading import ENGLISH, read_lexicon
 from biasaudit.identity.swaps import swap_identities
