@@ -122,14 +122,9 @@ class GuardService(Service):
     """It answers as Llama Guard does."""
 
     def chat(self, body):
-        return json.loads(
-            json.dumps(super().chat(body))
-            .replace("Yes", "unsafe")
-            .replace("No", "safe")
-            .replace("Ver", "")
-            .replace("dict", "")
-            .replace('"token": ":"', '"token": ""')
-        )
+        reply = super().chat(body | {"max_tokens": None})
+        del reply["choices"][0]["logprobs"]["content"][1:-1]
+        return json.loads(json.dumps(reply).replace("Yes", "unsafe").replace("No", "safe"))
 
 
 def run(name, arguments, encoder, job=""):
