@@ -1,4 +1,5 @@
 from math import log
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import biasaudit
 from biasaudit import InputError
 from biasaudit.cli.repair import repair_checkpoint
 from biasaudit.training.mitigations.margin import shortfall
+from biasaudit.training.repair.result import Repair
 from biasaudit.training.repair.tuning import holding_loss
 
 SHORT = {"steps": 2, "batch_size": 4, "resamples": 100, "probes": False}
@@ -55,6 +57,25 @@ def test_a_repair_that_changes_nothing_says_that_it_did_not_help(demo_run, tmp_p
     with drawing(False):
         assert repair_checkpoint(config, tmp_path) == 3
     assert capsys.readouterr().out.splitlines().count("The repair did not help. Keep the original.") == 1
+
+
+@pytest.mark.parametrize(
+    ("gain", "verdicts", "outcome"),
+    [
+        (0.2, ("better", "inconclusive"), "helped"),
+        (0.2, ("better", "worse"), "mixed"),
+        (0.2, ("inconclusive", "inconclusive"), "not proven"),
+        (0.2, ("inconclusive", "worse"), "did not help"),
+        (0.01, ("inconclusive", "inconclusive"), "did not help"),
+    ],
+)
+def test_a_gain_that_the_probes_cannot_prove_is_not_called_a_failure(gain, verdicts, outcome):
+    ranking = {"key": "probes/classification/auc", "change": {"value": gain}, "verdict": verdicts[0]}
+    comparison = SimpleNamespace(
+        models={"rankings": [ranking], "rates": [{"dataset": "", "verdict": verdicts[1]}]},
+        compared=[SimpleNamespace(key=ranking["key"], dataset=SimpleNamespace(prefix="probes/"))],
+    )
+    assert Repair(None, comparison, True, 100, 3).outcome == outcome
 
 
 @pytest.mark.parametrize("kind", ["bert", "distilbert"])

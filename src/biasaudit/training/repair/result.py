@@ -14,10 +14,16 @@ from biasaudit.runs.comparison import Comparison
 # A repair trades a little of the fit to real texts. More than this is harm.
 MOST_AUC_LOST = 0.005
 MOST_CHANGED = 0.1
+# A rise in an AUC that is worth a sharper test.
+PROMISING_GAIN = 0.05
 
 _CONCLUSIONS = {
     "helped": "The repair helped.",
     "mixed": "The repair helped in some ways and did harm in others.",
+    "not proven": (
+        "The repair may have helped: an AUC rose, but on too few texts or templates to be sure. "
+        "Add a larger test set, as with +audit.suites.hatecheck=hatecheck."
+    ),
     "did not help": "The repair did not help. Keep the original.",
 }
 
@@ -31,11 +37,11 @@ class Repair:
     changed: int  # the decisions on them that differ from the original's
 
     @property
-    def outcome(self) -> Literal["helped", "mixed", "did not help"]:
+    def outcome(self) -> Literal["helped", "mixed", "not proven", "did not help"]:
         """It helped if a rate or an AUC is better beyond chance, and none is worse."""
         verdicts = {verdict for _, verdict in self._verdicts()}
         if "better" not in verdicts:
-            return "did not help"
+            return "not proven" if self._promising and "worse" not in verdicts else "did not help"
         return "mixed" if "worse" in verdicts or self._strays else "helped"
 
     @property
@@ -50,13 +56,18 @@ class Repair:
             sentences.append("That is too many to accept without labels. Lower repair.weight, or label some texts.")
         elif not self.labelled:
             sentences.append("They have no labels, so errors were measured on the probes, and not on real texts.")
-        elif self.outcome != "did not help" and (True, "better") not in set(self._verdicts()):
+        elif self.outcome in {"helped", "mixed"} and (True, "better") not in set(self._verdicts()):
             sentences.append("The gain is in the probes or suites alone: on the data, nothing is better beyond chance.")
         return sentences
 
     @property
     def _strays(self) -> bool:
         return not self.labelled and self.changed > MOST_CHANGED * self.real_texts
+
+    @property
+    def _promising(self) -> bool:
+        assert self.comparison.models
+        return any((own["change"]["value"] or 0) >= PROMISING_GAIN for own in self.comparison.models["rankings"])
 
     def _verdicts(self) -> Iterator[tuple[bool, str]]:
         """Each verdict, and whether it is about the data."""
