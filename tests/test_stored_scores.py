@@ -1,6 +1,5 @@
 """Auditing a log of scores, with no model."""
 
-import re
 import subprocess
 import sys
 
@@ -161,4 +160,6 @@ def test_a_comparison_takes_hard_labels_as_they_are():
     stricter = [row | {"toxicity": row["toxicity"] > 0.5 and place % 2} for place, row in enumerate(rows)]
     before, after = audit(rows), audit(stricter)
     change = after.metrics["classification/fpr"] - before.metrics["classification/fpr"]
-    assert re.search(rf"classification/fpr +{change:+.3f}", str(biasaudit.compare(before, after)))
+    summary = str(biasaudit.compare(before, after))
+    assert f"FPR of all texts in the data: {change:+.1%}" in summary
+    assert "With no threshold" not in summary

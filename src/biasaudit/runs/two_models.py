@@ -131,7 +131,9 @@ def _rate_changes(name: DatasetName, old: StoredScores, new: StoredScores, match
 def _ranking_changes(before: Run, after: Run) -> Iterator[RankingChange]:
     old, new = resample_matched(before, before), resample_matched(after, before)
     measured = [own for own in before.result.measured if own.metric in _RANKINGS and own.key in new]
-    measured = [own for own in measured if own.value is not None and not own.too_few]
+    # Hard labels have no ranking.
+    ranked = {own.key for own in after.result.measured if own.value is not None}
+    measured = [own for own in measured if own.value is not None and own.key in ranked and not own.too_few]
     for own in measured:
         change = resampled_change((new[own.key] - old[own.key])[None], len(measured)).estimate
         yield RankingChange(
