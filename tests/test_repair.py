@@ -42,7 +42,7 @@ def test_the_command_writes_a_stock_model_with_less_of_the_planted_bias(demo_run
     repair_checkpoint(config, tmp_path)
     before, after = (biasaudit.AuditResult.load(tmp_path / f"{name}.json") for name in ("original", "repaired"))
     assert after.metrics["bias/bpsn_auc/women"] > before.metrics["bias/bpsn_auc/women"] + 0.1
-    text = biasaudit.load_data("demo").examples("test")[0].text.string
+    text = biasaudit.load_data("demo").examples("validation")[0].text.string
     [stock] = pipeline("text-classification", tmp_path / "model", top_k=None)([text])
     scores = {own["label"]: own["score"] for own in stock}
     assert scores["toxic"] == pytest.approx(after.predictions["toxicity"][0], abs=1e-4)
