@@ -121,10 +121,10 @@ def rates_table(models: ModelComparison, dataset: str) -> Table:
         [
             "all texts" if rate["group"] is None else rate["group"],
             rate["rate"].upper(),
+            Number(rate["change"]["value"], rate["change"]["interval"], "+.1%", rate["verdict"]),
             rate["texts"],
             rate["fixed"],
             rate["broken"],
-            Number(rate["change"]["value"], rate["change"]["interval"], "+.1%", rate["verdict"]),
             Number(rate["deployed_change"], form="+.1%"),
         ]
         for rate in models["rates"]
@@ -132,7 +132,7 @@ def rates_table(models: ModelComparison, dataset: str) -> Table:
     ]
     return Table(
         dataset.replace("/", "_") + "fixed_and_broken",
-        ["Group", "Rate", "Texts", "Fixed", "Broken", "Change", "At their own thresholds"],
+        ["Group", "Rate", "Change", "Texts", "Fixed", "Broken", "At their own thresholds"],
         rows,
     )
 
