@@ -30,7 +30,8 @@ def suspects_sentence(result: AuditResult, finding: int) -> str:
     """Says what suspects.csv holds for the finding at that place, from 1; nothing if it has no rows."""
     if not (own := next((own for own in result.suspects if own.finding == finding), None)):
         return ""
-    listed = f"suspects.csv ranks {len(own.rows):,} of the {own.candidates:,} training rows that may have taught this."
+    some = f"{len(own.rows):,} of " * (len(own.rows) < own.candidates)
+    listed = f"suspects.csv ranks {some}the {own.candidates:,} training rows that may have taught this."
     if own.scored == own.candidates:
         return listed
     return f"{listed} Only {own.scored:,} were scored; audit.suspect_samples allows more."

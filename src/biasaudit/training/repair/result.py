@@ -20,10 +20,7 @@ PROMISING_GAIN = 0.05
 _CONCLUSIONS = {
     "helped": "The repair helped.",
     "mixed": "The repair helped in some ways and did harm in others.",
-    "not proven": (
-        "The repair may have helped: an AUC rose, but on too few texts or templates to be sure. "
-        "Add a larger test set, as with +audit.suites.hatecheck=hatecheck."
-    ),
+    "not proven": "The repair may have helped.",
     "did not help": "The repair did not help. Keep the original.",
 }
 
@@ -52,6 +49,9 @@ class Repair:
             _CONCLUSIONS[self.outcome],
             f"Of {self.real_texts:,} real texts that it did not see, {share:.1%} got another decision.",
         ]
+        if self.outcome == "not proven":
+            sentences.append("An AUC rose, but on too few texts or templates to be sure.")
+            sentences.append("Add a larger test set, as with +audit.suites.hatecheck=hatecheck.")
         if self._strays:
             sentences.append("That is too many to accept without labels. Lower repair.weight, or label some texts.")
         elif not self.labelled:
