@@ -11,7 +11,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import pytest
-from commands import QUICK, ROOT, UNAUDITED, configure, drawing, run_script, run_train, wandb_history
+from commands import QUICK, ROOT, UNAUDITED, configure, drawing, run_train, wandb_history
 from omegaconf import OmegaConf
 from services import Service
 from test_guards import tiny_guard
@@ -137,9 +137,8 @@ def run(name, arguments, encoder, job=""):
         small += [f"model.name={encoder}", "wandb.mode=disabled", *QUICK, "audit.explainers=[]"]
         small += ["trainer.max_epochs=1", "model.max_length=null"] * ("docs/posts" not in given)
     small += ["repair.steps=2"] * (kind == "repair")
-    if "trainer.devices" in given:
-        assert run_script(name, *arguments, *small, cwd=Path.cwd()).returncode == 0
-        return
+    # Further ranks need processes of their own, which test_faults.py starts with this setting.
+    small += ["trainer.devices=1"] * ("trainer.devices" in given)
     config = configure(kind, *arguments, *small)
     assert COMMANDS[kind](config, Path(config["output_dir"], job)) in {0, 3}
 
