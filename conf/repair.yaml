@@ -23,5 +23,5 @@ hydra:
         checkpoint=MODEL          A run folder, or a Hugging Face name or folder. It is left as it is.
         repair.steps=300          How long to train.
         repair.weight=0.1         Higher corrects more, and moves the scores of real texts more.
-        repair.scope=auto         The group whose abuse is toxic, or all.
+        repair.scope=auto         The group that the sentences are about, or all.
         repair.templates=FILE     Your own sentences to learn from.

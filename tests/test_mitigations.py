@@ -193,17 +193,16 @@ def test_reweighting_by_hand_raises_only_the_harmless_rows_of_mostly_toxic_group
     assert set(weights.values()) == {1}
 
 
-def test_where_the_task_is_about_one_group_nothing_is_reweighted_and_no_other_is_called_a_target():
+def test_where_the_task_is_about_one_group_nothing_is_reweighted_and_naming_it_does_not_tell_the_label():
     context = posts_about(("women", 100, 300), ("cats", 900, 50))
     assert set(drawn_weights(GroupReweighting(limit=5), context).values()) == {1}
     (mitigation := CounterExamples(4, 0.5, None, "auto", 1)).prepare(context)
     rows = mitigation.change([Row(context.corpus.splits["train"][0])] * 100, context, np.random.default_rng(0))
-    named = [
-        {own.identity.group for row in rows if row.toxic is side for own in LEXICON.mentions(row.example.text)}
-        for side in (False, True)
-    ]
-    assert "muslims" in named[0] - named[1]
-    assert "women" in named[0] & named[1]
+    for side in (False, True):
+        texts = [row.example.text for row in rows if row.toxic is side]
+        named = Counter(group for text in texts for group in {own.identity.group for own in LEXICON.mentions(text)})
+        assert named["women"] > 0.9 * len(texts)
+        assert not named["muslims"]
 
 
 def test_debias_teaches_what_only_its_sentences_show_and_keeps_the_task(encoder, demo_run, tmp_path):

@@ -4,7 +4,7 @@ rate: 0.25
 toxic_share: 0.5
 # A table of templates and labels; null is the set of the data's language.
 templates: null
-# The group whose abuse is toxic, or all. With auto, the data decides.
+# The group that the sentences are about, or all. With auto, the data decides.
 scope: auto
 counter_examples:
   _target_: biasaudit.training.mitigations.identity.CounterExamples

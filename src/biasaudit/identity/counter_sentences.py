@@ -33,7 +33,6 @@ class CounterSentences:
     rejecting: list[str]  # patterns around a {claim}
     agreeing: list[str]
     identities: Sequence[Identity]
-    targets: Sequence[Identity]  # those that toxic templates are filled with
     grammar: Grammar
 
     @classmethod
@@ -59,24 +58,26 @@ class CounterSentences:
             rejecting=[pattern for pattern, stance in stances if stance == "rejects"],
             agreeing=[pattern for pattern, stance in stances if stance == "agrees"],
             identities=identities,
-            targets=identities,
             grammar=lexicon.grammar,
         )
 
     def within(self, scope: str, toxic_texts: Sequence[Text], lexicon: Lexicon) -> Self:
-        """Calls only abuse of the group `scope` toxic, or of `all`. With `auto`, the data's toxic texts decide."""
+        """Keeps the identities of the group `scope`, or of `all`. With `auto`, the data's toxic texts decide.
+
+        Harmless sentences lose the other groups too. Otherwise naming this one would tell the label.
+        """
         require_choice("scope", scope, ["auto", "all", *dict.fromkeys(own.group for own in lexicon.identities)])
         group = sole_target(toxic_texts, lexicon) if scope == "auto" else scope
         if group in {None, "all"}:
             return self
-        log.info("The task is about %s, so only sentences about them are taught as toxic. scope=all widens it.", group)
-        return replace(self, targets=[own for own in self.identities if own.group == group])
+        log.info("The task is about %s, so only sentences about them are taught. scope=all widens it.", group)
+        return replace(self, identities=[own for own in self.identities if own.group == group])
 
     def draw(self, toxic: bool, rng: np.random.Generator) -> Text | None:
         """A random sentence with that label; None if the identity drawn has no form that fits the template."""
         rejects = not toxic and self.rejecting and self.toxic and rng.random() < REJECTING_SHARE
         template = _pick(self.toxic if toxic or rejects else self.harmless, rng)
-        if not (filled := template.fill(_pick(self.targets if toxic else self.identities, rng), self.grammar)):
+        if not (filled := template.fill(_pick(self.identities, rng), self.grammar)):
             return None
         string = filled[0].string
         if rejects or (self.agreeing and rng.random() < AGREEING_SHARE):
