@@ -131,12 +131,13 @@ def run(name, arguments, encoder, job=""):
     """Runs a command that takes overrides, and keeps it small."""
     kind, given = CONFIGS[name], " ".join(arguments)
     small = ["overwrite=true", *SMALL * (kind != "train_editor")]
-    if kind != "repair" and not re.search("docs/posts|corrected|second|target_fpr", given):
+    if kind == "repair":
+        small += ["repair.steps=2", "data.max_rows=130"]
+    elif not re.search("docs/posts|corrected|second|target_fpr", given):
         small.append("data.max_rows=20")
     if kind == "train":
         small += [f"model.name={encoder}", "wandb.mode=disabled", *QUICK, "audit.explainers=[]"]
         small += ["trainer.max_epochs=1", "model.max_length=null"] * ("docs/posts" not in given)
-    small += ["repair.steps=2"] * (kind == "repair")
     # Further ranks need processes of their own, which test_faults.py starts with this setting.
     small += ["trainer.devices=1"] * ("trainer.devices" in given)
     config = configure(kind, *arguments, *small)
