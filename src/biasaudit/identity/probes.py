@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from biasaudit.data.corpus import UNSPLIT, Corpus, Example
@@ -49,9 +50,14 @@ def _word_slot(slot: str, identity: Identity, grammar: Grammar) -> tuple[str, st
 
     for frame, wordings in (grammar.slots.get(slot, {}) | _PLAIN).items():
         for wording in wordings:
-            if all(form in identity.forms for _, form in _FORM.findall(wording)):
+            if identity.forms.keys() >= _forms_in(wording):
                 return _FORM.sub(word, wording), frame
     return None
+
+
+@cache
+def _forms_in(wording: str) -> frozenset[str]:
+    return frozenset(form for _, form in _FORM.findall(wording))
 
 
 def read_templates(path: Path) -> list[Template]:
