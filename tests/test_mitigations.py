@@ -162,10 +162,12 @@ def test_supervision_needs_rationales(encoder, tmp_path):
         run_train(encoder, tmp_path, "mitigation=rationale_supervision")
 
 
-def test_the_regulariser_removes_vertical_patterns(encoder, demo_run, tmp_path):
-    run_train(encoder, tmp_path, "seed=3", "mitigation=attention_peak", "audit.explainers=[]", "wandb.mode=disabled")
-    plain, cured = (read_json(run / "audits/epoch_2.json")["metrics"] for run in (demo_run, tmp_path))
+def test_the_regulariser_removes_vertical_patterns_from_a_model_that_still_learns(encoder, demo_run, tmp_path):
+    longer = ["trainer.max_epochs=8", "audit.probes=false", *UNAUDITED]
+    run_train(encoder, tmp_path, "seed=3", "mitigation=attention_peak", "mitigation.weight=1", *longer)
+    plain, cured = (read_json(run / "audit.json")["metrics"] for run in (demo_run, tmp_path))
     assert cured["vertical/raw_rate/all"] < plain["vertical/raw_rate/all"] / 5
+    assert cured["classification/macro_f1"] > plain["classification/macro_f1"] - 0.1
 
 
 def posts_about(*kinds):
