@@ -5,10 +5,10 @@ import subprocess
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from unittest.mock import patch
 
 from hydra import compose, initialize_config_module
 from omegaconf import OmegaConf
+from undrawn import undrawn
 
 from biasaudit.cli.audit import audit_checkpoint
 from biasaudit.cli.train import train
@@ -24,8 +24,8 @@ def configure(name, *overrides):
 
 
 def drawing(wanted):
-    """Laying out the report's figures takes longer than a tiny run, so only the tests that look at them do it."""
-    return nullcontext() if wanted else patch("biasaudit.reporting.figures.picture", return_value=b"")
+    """Laying out the figures takes longer than a tiny run, so only the tests that look at them do it."""
+    return nullcontext() if wanted else undrawn()
 
 
 def run_train(encoder, folder, *overrides, draw=False):
@@ -40,8 +40,12 @@ def run_audit(checkpoint, folder, *overrides, draw=False):
     return read_json(folder / "audit.json")
 
 
-def run_script(script, *arguments, cwd):
-    command = [sys.executable, ROOT / script, *arguments]
+def script_command(script, draw=False):
+    return [sys.executable, *[ROOT / "tests/undrawn.py"] * (not draw), ROOT / script]
+
+
+def run_script(script, *arguments, cwd, draw=False):
+    command = [*script_command(script, draw), *arguments]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
 
 

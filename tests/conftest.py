@@ -2,6 +2,7 @@ import os
 
 import pytest
 from commands import ROOT, run_train
+from filelock import FileLock
 from tiny import save, tiny_editor, tiny_model
 from transformers import AutoModelForMaskedLM
 
@@ -64,5 +65,9 @@ def helpers(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def demo_run(encoder, tmp_path_factory):
-    return run_train(encoder, tmp_path_factory.mktemp("demo"), "seed=3", draw=True)
+def demo_run(encoder, tmp_path_factory, worker_id):
+    """One run for all workers, which tests only read."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "demo"
+    with FileLock(f"{folder}.lock"):
+        return folder if (folder / "report.html").exists() else run_train(encoder, folder, "seed=3", draw=True)

@@ -27,7 +27,7 @@ from commands import QUICK, ROOT, configure, read_json, run_audit, run_script, w
 def test_bad_input_gets_a_line_or_two_and_leaves_nothing(tmp_path, script, arguments, message):
     (tmp_path / "one.csv").write_text("text,label\n" + "".join(f"post {row},toxic\n" for row in range(30)))
     (tmp_path / "unclear.csv").write_text("text,label\n" + "".join(f"post {row},{row % 3}\n" for row in range(30)))
-    finished = run_script(script, *arguments, cwd=tmp_path)
+    finished = run_script(script, *arguments, cwd=tmp_path, draw=True)
     assert finished.returncode == 1
     assert message in finished.stderr
     assert len(finished.stderr.splitlines()) <= 2

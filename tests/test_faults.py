@@ -5,13 +5,22 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import pytest
 import torch
-from commands import QUICK, ROOT, UNAUDITED, configure, read_json, run_audit, run_script, run_train, wandb_history
+from commands import (
+    QUICK,
+    UNAUDITED,
+    configure,
+    read_json,
+    run_audit,
+    run_script,
+    run_train,
+    script_command,
+    wandb_history,
+)
 from test_training import assert_same_weights, checkpoint
 from tiny import save, tiny_model
 
@@ -60,7 +69,7 @@ def test_a_multirun_on_two_ranks_audits_seven_rows_as_one_rank_does(encoder, tmp
 )
 def test_a_killed_run_resumes_to_the_same_weights_and_a_whole_history(encoder, demo_run, tmp_path, awaited, how):
     overrides = ["seed=3", *LIGHT]
-    command = [sys.executable, ROOT / "train.py", f"model.name={encoder}", f"output_dir={tmp_path}", *QUICK, *overrides]
+    command = [*script_command("train.py"), f"model.name={encoder}", f"output_dir={tmp_path}", *QUICK, *overrides]
     # With a W&B service of its own, and with Ctrl-C on even where the tests run in the background.
     environment = {name: value for name, value in os.environ.items() if name != "WANDB_SERVICE"}
     options = {"env": environment, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}

@@ -28,6 +28,8 @@ def test_the_wheel_holds_the_whole_tree_and_runs_the_demo_outside_the_checkout(e
     # Without site's start-up, the checkout's editable install is out of reach.
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join([str(site), sysconfig.get_path("purelib")])}
     small = ["data.max_rows=40", "audit.explainers=[occlusion]", "audit.max_samples=2"]
+    # The wheel's files are checked above, and these would only add figures to draw.
+    small += ["audit.probes=false", "audit.patterns=false", "audit.evasion_samples=0"]
     for command in [
         [
             "train",
@@ -35,6 +37,7 @@ def test_the_wheel_holds_the_whole_tree_and_runs_the_demo_outside_the_checkout(e
             "output_dir=run",
             "trainer.max_epochs=1",
             "mitigation=debias",
+            "audit_every_n_epochs=0",
             *QUICK,
             *small,
         ],
@@ -44,3 +47,24 @@ def test_the_wheel_holds_the_whole_tree_and_runs_the_demo_outside_the_checkout(e
         script = [sys.executable, "-S", site / f"bin/biasaudit-{command[0]}", *command[1:]]
         subprocess.run(script, cwd=tmp_path, env=environment, check=True)
     assert (tmp_path / "runs/comparison/comparison.html").is_file()
+
+
+def test_make_refuses_an_unsupported_python_and_replaces_an_environment_made_with_one(tmp_path):
+    def make(*arguments):
+        return subprocess.run(
+            ["make", "install", *arguments], cwd=tmp_path, capture_output=True, text=True, check=False
+        )
+
+    for name in ("Makefile", "requirements.txt", "pyproject.toml"):
+        shutil.copy(ROOT / name, tmp_path)
+    (python := tmp_path / ".venv/bin/python").parent.mkdir(parents=True)
+    (tmp_path / ".venv/installed").touch()
+    python.symlink_to(sys.executable)
+    assert "venv --clear" not in make("--dry-run").stdout
+
+    # It fails the check of the version, as an unsupported Python does.
+    python.unlink()
+    python.symlink_to(shutil.which("false"))
+    assert "venv --clear" in make("--dry-run").stdout
+    assert "needs Python 3.11 to 3.13" in make("PYTHON=false").stderr
+    assert python.is_symlink()

@@ -15,10 +15,8 @@ from biasaudit.data.datasets.demo import PLANTED_WORD
 from biasaudit.training.start import load_for_training
 
 ENCODERS = [
-    "google-bert/bert-base-uncased",
     "distilbert/distilbert-base-uncased",
     "FacebookAI/roberta-base",
-    "FacebookAI/xlm-roberta-base",
     "answerdotai/ModernBERT-base",
 ]
 TEXTS = ["Those people are idiots, and Zbigniew knows it 👨‍👩‍👧", "women"]

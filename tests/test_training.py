@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from commands import UNAUDITED, read_json, run_audit, run_train, wandb_history, wandb_records
+from commands import UNAUDITED, drawing, read_json, run_audit, run_train, wandb_history, wandb_records
 from lightning import LightningModule, Trainer, seed_everything
 from lightning.pytorch.loggers import CSVLogger
 from tiny import save, tiny_model
@@ -282,13 +282,15 @@ def test_training_from_python_gives_the_commands_run(encoder, tmp_path):
     small = ["data.max_rows=40", "trainer.max_epochs=1", "mitigation=debias", "audit.probes=false", *UNAUDITED]
     settings = {"model": encoder, "max_rows": 40, "probes": False, "explainers": [], "audit_every_n_epochs": 0}
     settings |= {"optimizer": {"lr": 5e-3}, "trainer": {"max_epochs": 1}, "wandb.mode": "disabled"}
-    result = biasaudit.train("demo", tmp_path / "python", mitigation="debias", **settings)
+    with drawing(False):
+        result = biasaudit.train("demo", tmp_path / "python", mitigation="debias", **settings)
     assert_same_weights(run_train(encoder, tmp_path / "command", *small), tmp_path / "python")
     assert result == biasaudit.AuditResult.load(tmp_path / "python/audit.json")
     assert result.provenance["training"] == read_json(tmp_path / "command/audit.json")["provenance"]["training"]
 
     rows = [{"text": f"women {n}", "label": n % 2} for n in range(40)]
-    own = biasaudit.train(rows, tmp_path / "memory", mitigation=[LogitPairing(0.5)], **settings)
+    with drawing(False):
+        own = biasaudit.train(rows, tmp_path / "memory", mitigation=[LogitPairing(0.5)], **settings)
     assert own.provenance["training"]["mitigation"]["logit_pairing"]["weight"] == 0.5
     with pytest.raises(InputError, match="Unknown setting 'epochs'"):
         biasaudit.train(epochs=1)
