@@ -15,8 +15,9 @@ VERSIONS = sorted((ROOT / "tests/formats").iterdir())
 def test_a_stored_audit_opens_whole_draws_and_saves_again(path, tmp_path):
     stored, result = read_json(path), AuditResult.load(path)
     del stored["format_version"]
-    assert {key: getattr(result, key) for key in stored} == stored
     result.save(tmp_path / "audit.json")
+    saved = read_json(tmp_path / "audit.json")
+    assert {key: saved[key] for key in stored} == stored
     assert AuditResult.load(tmp_path / "audit.json") == result
     result.save_report(tmp_path / "report.html")
     assert result.findings[0]["headline"] in (tmp_path / "report.html").read_text()
