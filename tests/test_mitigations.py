@@ -146,7 +146,7 @@ def test_weights_are_set_singly_or_by_name():
 def test_all_of_them_train_together_and_each_term_is_logged(encoder, tmp_path):
     rows = [f'"[[0, 5]]",women {n} are awful,toxic\n[],men {n} are kind,normal' for n in range(60)]
     (tmp_path / "posts.csv").write_text("\n".join(["spans,text,label", *rows]))
-    weights = {"attention_peak": 0.3, "attention_entropy": 0.1, "logit_pairing": 0.3, "rationale_supervision": 1}
+    weights = {"attention_peak": 1, "attention_entropy": 0.1, "logit_pairing": 0.3, "rationale_supervision": 1}
     weights["counter_examples"] = 0.1
     chosen = f"mitigation=[{','.join(weights)},counterfactual_augmentation]"
     data = ["data=table", f"data.path={tmp_path / 'posts.csv'}", *UNAUDITED[:3]]
@@ -164,7 +164,7 @@ def test_supervision_needs_rationales(encoder, tmp_path):
 
 def test_the_regulariser_removes_vertical_patterns_from_a_model_that_still_learns(encoder, demo_run, tmp_path):
     longer = ["trainer.max_epochs=8", "audit.probes=false", *UNAUDITED]
-    run_train(encoder, tmp_path, "seed=3", "mitigation=attention_peak", "mitigation.weight=1", *longer)
+    run_train(encoder, tmp_path, "seed=3", "mitigation=attention_peak", *longer)
     plain, cured = (read_json(run / "audit.json")["metrics"] for run in (demo_run, tmp_path))
     assert cured["vertical/raw_rate/all"] < plain["vertical/raw_rate/all"] / 5
     assert cured["classification/macro_f1"] > plain["classification/macro_f1"] - 0.1

@@ -3,5 +3,5 @@ weight: null
 columns: words
 attention_peak:
   _target_: biasaudit.training.mitigations.attention.AttentionPeak
-  weight: 0.3
+  weight: 1.0
   columns: ${..columns}
