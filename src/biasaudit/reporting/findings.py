@@ -176,8 +176,7 @@ def _identity_advice(finding: Finding, triggers: list[Trigger]) -> str:
     effects = [own.result for own in finding.evidence if isinstance(own.result, TemplateGap | SwapEffect)]
     if triggers or any(own.significant or own.effect.score_change[1] >= NOTABLE_GAP / 2 for own in effects):
         if finding.kind == "any_identity":
-            # Pairing makes the identities alike, which they already are.
-            return "The terms themselves move the score. " + more.format("name many different identities")
+            return "The terms themselves move the score. " + more.format("name many different identities") + _FIXES
         advice = "The terms themselves move the score. " + more.format("use them")
         if finding.error == "fn":
             return advice
