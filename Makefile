@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))'
 
-.PHONY: demo test lint pytest install parser llama
+.PHONY: demo test test-slow lint pytest install parser llama
 
 demo: install
 	$(BIN)/python train.py experiment=demo
@@ -17,7 +17,10 @@ lint: install
 	$(BIN)/lint-imports --no-logo
 
 pytest: install parser llama
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not slow'
+
+test-slow: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m slow
 
 install: .venv/installed
 

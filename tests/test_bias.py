@@ -224,7 +224,10 @@ def test_the_gate_passes_only_what_it_could_evaluate(limit, strict, statuses):
     assert result.passed == (set(statuses) <= {"passed", "undecided"})
 
 
-@pytest.mark.parametrize(("limit", "code"), [("data/rows>=1", 0), ("bias/fpr/women<=0.1", 3), ("fpr is low", 1)])
+@pytest.mark.parametrize(
+    ("limit", "code"),
+    [pytest.param("data/rows>=1", 0, marks=pytest.mark.slow), ("bias/fpr/women<=0.1", 3), ("fpr is low", 1)],
+)
 def test_audit_py_exits_by_the_gate(demo_run, tmp_path, limit, code):
     quick = ["audit.explainers=[]", "audit.probes=false", "audit.max_samples=0", "output_dir=out"]
     finished = run_script("audit.py", f"checkpoint={demo_run}", f'audit.limits=["{limit}"]', *quick, cwd=tmp_path)

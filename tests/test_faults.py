@@ -37,7 +37,8 @@ def assert_same_audit(first, second):
     assert [sample["id"] for sample in first["samples"]] == [sample["id"] for sample in second["samples"]]
 
 
-def test_a_multirun_on_two_ranks_audits_seven_rows_as_one_rank_does(encoder, tmp_path):
+@pytest.mark.parametrize("multirun", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_two_ranks_audit_seven_rows_as_one_rank_does(encoder, tmp_path, multirun):
     rows = [
         f"post {n} {'women' * (n == 0)} are so {'awful' if n % 2 else 'kind'},{n % 2},{split}"
         for split in ("train", "val")
@@ -46,10 +47,11 @@ def test_a_multirun_on_two_ranks_audits_seven_rows_as_one_rank_does(encoder, tmp
     (tmp_path / "posts.csv").write_text("\n".join(["text,label,split", *rows]))
     audit = ["audit.explainers=[occlusion,deep_shap]", "audit.probes=false", "audit.reduced_precision=false"]
     settings = [f"model.name={encoder}", "data=table", "data.path=posts.csv", "batch_size=2", "trainer.max_epochs=1"]
-    arguments = ["-m", "seed=0,1", "trainer.devices=2", "trainer.precision=32-true", "output_dir=study"]
+    arguments = ["-m", "seed=0,1", "output_dir=study"] if multirun else ["output_dir=study/1"]
+    arguments += ["trainer.devices=2", "trainer.precision=32-true"]
     finished = run_script("train.py", *arguments, *settings, *audit, *QUICK, cwd=tmp_path)
     assert finished.returncode == 0, finished.stderr
-    assert finished.stdout.count("Report:") == 2
+    assert finished.stdout.count("Report:") == 1 + multirun
 
     shared = read_json(tmp_path / "study/1/audits/epoch_0.json")
     alone = run_audit(tmp_path / "study/1", tmp_path / "alone", *audit)
@@ -57,6 +59,8 @@ def test_a_multirun_on_two_ranks_audits_seven_rows_as_one_rank_does(encoder, tmp
     assert_same_audit(shared, alone)
     [row] = [row for row in wandb_history(tmp_path / "study/1") if "validation/accuracy" in row]
     assert row["validation/accuracy"] == pytest.approx(alone["metrics"]["classification/accuracy"])
+    if not multirun:
+        return
 
     two = ["checkpoint=study/1", "trainer.devices=2", "device=cpu", "output_dir=two", "audit.resamples=100"]
     finished = run_script("audit.py", *two, *audit, 'audit.limits=["data/rows>7"]', "audit.effort=epoch", cwd=tmp_path)
@@ -65,7 +69,8 @@ def test_a_multirun_on_two_ranks_audits_seven_rows_as_one_rank_does(encoder, tmp
 
 
 @pytest.mark.parametrize(
-    ("awaited", "how"), [(".wandb_unfinished", signal.SIGINT), ("audits/epoch_1.json", signal.SIGKILL)]
+    ("awaited", "how"),
+    [pytest.param(".wandb_unfinished", signal.SIGINT, marks=pytest.mark.slow), ("audits/epoch_1.json", signal.SIGKILL)],
 )
 def test_a_killed_run_resumes_to_the_same_weights_and_a_whole_history(encoder, demo_run, tmp_path, awaited, how):
     overrides = ["seed=3", *LIGHT]

@@ -179,6 +179,7 @@ def test_a_checkpoint_of_format_1_has_no_threshold_of_its_own():
     assert biasaudit.load(ROOT / "tests/formats/1/best.ckpt").threshold is None
 
 
+@pytest.mark.slow
 def test_train_py_exits_3_on_a_failed_gate_under_a_launcher_too(encoder, tmp_path):
     small = [f"model.name={encoder}", "data.max_rows=8", "trainer.max_epochs=1", *TRAINING, *UNAUDITED, *LIGHT]
     launcher = ["-m", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2", 'audit.limits=["data/rows>8"]']

@@ -58,6 +58,7 @@ def test_deep_shap_adds_up_on_pretrained_weights(name):
     assert np.abs(changes).max() > 0.02
 
 
+@pytest.mark.slow
 def test_soc_lime_and_a_trained_t5_editor_find_the_planted_word(demo_run, tmp_path):
     overrides = ["data.max_rows=32", "trainer.max_epochs=1", "trainer.enable_progress_bar=false"]
     train_editor(configure("train_editor", f"checkpoint={demo_run}", *overrides), tmp_path)
