@@ -31,6 +31,7 @@ def test_identical_methods_rarely_get_a_verdict():
     assert sum(intervals.identical_methods(TEXTS, seed)["any"][0] for seed in range(4)) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trial", [intervals.five_copies, intervals.means_of_ten_texts], ids=lambda own: own.__name__)
 def test_intervals_on_ten_texts_cover_the_truth(trial):
     runs = [trial(TEXTS, seed) for seed in range(40)]

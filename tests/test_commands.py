@@ -39,6 +39,7 @@ def test_settings_are_checked_before_torch_loads():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_multirun_keeps_its_jobs_apart_and_audit_py_reads_one(encoder, tmp_path):
     small = ["data.max_rows=40", "trainer.max_epochs=1", "audit.explainers=[occlusion]", "audit.max_samples=1"]
     small += ["audit.probes=false"]
@@ -64,7 +65,7 @@ def test_every_shipped_config_composes(path):
     )
 
 
-@pytest.mark.parametrize(("preset", "count"), [("thesis", 7), ("full", 13)])
+@pytest.mark.parametrize(("preset", "count"), [pytest.param("thesis", 7, marks=pytest.mark.slow), ("full", 13)])
 def test_the_audit_presets_run_and_draw(demo_run, helpers, tmp_path, preset, count):
     options = [f"++audit.options.{name}.{key}={path}" for name in helpers for key, path in helpers[name].items()]
     result = run_audit(demo_run, tmp_path, f"audit={preset}", "audit.max_samples=2", *options, draw=True)

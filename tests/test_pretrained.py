@@ -70,6 +70,7 @@ def test_soc_lime_and_a_trained_t5_editor_find_the_planted_word(demo_run, tmp_pa
     assert explanation.details["minimality"] <= 2 / 7
 
 
+@pytest.mark.slow
 def test_the_python_manual_runs(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
