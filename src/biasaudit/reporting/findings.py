@@ -175,9 +175,8 @@ def _identity_advice(finding: Finding, triggers: list[Trigger]) -> str:
     more = _MORE[finding.error]
     effects = [own.result for own in finding.evidence if isinstance(own.result, TemplateGap | SwapEffect)]
     if triggers or any(own.significant or own.effect.score_change[1] >= NOTABLE_GAP / 2 for own in effects):
-        if finding.kind == "any_identity":
-            return "The terms themselves move the score. " + more.format("name many different identities") + _FIXES
-        advice = "The terms themselves move the score. " + more.format("use them")
+        wanted = "name many different identities" if finding.kind == "any_identity" else "use them"
+        advice = "The terms themselves move the score. " + more.format(wanted)
         if finding.error == "fn":
             return advice
         return advice + (_KEEP_TERMS if _much_rests_on(triggers) else _FIXES)
