@@ -34,7 +34,8 @@ ifneq ($(shell command -v micromamba),)
 		micromamba create --quiet --yes --prefix "$(CURDIR)/.venv/llama" --channel conda-forge 'llama.cpp=*=cpu*'
 endif
 
-# An environment whose Python is unsupported, or has gone, is made again.
+# An environment whose Python is unsupported, or has gone, is made again. The pip that comes with
+# Python 3.11 takes nearly twice as long to install, so it is upgraded.
 ifneq ($(shell $(BIN)/python $(SUPPORTED) 2>/dev/null && echo usable),usable)
 .PHONY: .venv/installed
 NEW_ENVIRONMENT := true
@@ -44,7 +45,7 @@ endif
 ifdef NEW_ENVIRONMENT
 	@$(PYTHON) $(SUPPORTED) || { \
 		echo "biasaudit needs Python 3.11 to 3.13, and $(PYTHON) is not. Name one, as in: make PYTHON=python3.12" >&2; exit 1; }
-	$(PYTHON) -m venv --clear .venv
+	$(PYTHON) -m venv --clear --upgrade-deps .venv
 endif
 	$(BIN)/python -m pip install --quiet -r requirements.txt
 	touch $@
