@@ -36,11 +36,14 @@ def test_awkward_texts_get_one_score_a_word(model, explain, unit):
         assert np.isfinite(explanation.scores).all()
 
 
-def test_words_past_the_limit_get_no_score(classifier, explain):
+def test_words_past_the_limit_get_no_score(explain):
+    model, tokenizer = tiny_model()
+    tokenizer.model_max_length = 16
+    classifier = biasaudit.wrap(model, tokenizer)
     [explanation] = explain(classifier, ["kind " * 599 + "women"])
-    [seen] = explain(classifier, [" ".join(["kind"] * 62)])
-    assert (len(explanation.words), explanation.truncated) == (600, 538)
-    np.testing.assert_allclose(explanation.scores[:62], seen.scores, atol=1e-6)
+    [seen] = explain(classifier, [" ".join(["kind"] * 14)])
+    assert (len(explanation.words), explanation.truncated) == (600, 586)
+    np.testing.assert_allclose(explanation.scores[:14], seen.scores, atol=1e-6)
     assert explanation.to_json()["scores"][-1] is None
 
 
