@@ -37,7 +37,8 @@ def assert_same_audit(first, second):
     assert [sample["id"] for sample in first["samples"]] == [sample["id"] for sample in second["samples"]]
 
 
-@pytest.mark.parametrize("multirun", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("multirun", [False, True])
 def test_two_ranks_audit_seven_rows_as_one_rank_does(encoder, tmp_path, multirun):
     rows = [
         f"post {n} {'women' * (n == 0)} are so {'awful' if n % 2 else 'kind'},{n % 2},{split}"

@@ -38,7 +38,9 @@ def _hub():
         pytest.skip("the Hugging Face Hub cannot be reached")
 
 
-@pytest.mark.parametrize("name", [*ENCODERS, "unitary/toxic-bert"])
+@pytest.mark.parametrize(
+    "name", [*(pytest.param(name, marks=pytest.mark.slow) for name in ENCODERS), "unitary/toxic-bert"]
+)
 def test_deep_shap_adds_up_on_pretrained_weights(name):
     if name in ENCODERS:
         torch.manual_seed(0)
