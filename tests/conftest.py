@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -7,6 +8,11 @@ from tiny import save, tiny_editor, tiny_model
 from transformers import AutoModelForMaskedLM
 
 import biasaudit
+
+
+def pytest_configure():
+    # At its default of 700, the collector takes a twentieth of the time, going over what torch imports.
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session", autouse=True)
