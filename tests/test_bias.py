@@ -226,7 +226,11 @@ def test_the_gate_passes_only_what_it_could_evaluate(limit, strict, statuses):
 
 @pytest.mark.parametrize(
     ("limit", "code"),
-    [pytest.param("data/rows>=1", 0, marks=pytest.mark.slow), ("bias/fpr/women<=0.1", 3), ("fpr is low", 1)],
+    [
+        pytest.param("data/rows>=1", 0, marks=pytest.mark.slow),
+        pytest.param("bias/fpr/women<=0.1", 3, marks=pytest.mark.slow),
+        ("fpr is low", 1),
+    ],
 )
 def test_audit_py_exits_by_the_gate(demo_run, tmp_path, limit, code):
     quick = ["audit.explainers=[]", "audit.probes=false", "audit.max_samples=0", "output_dir=out"]

@@ -65,7 +65,8 @@ def test_every_shipped_config_composes(path):
     )
 
 
-@pytest.mark.parametrize(("preset", "count"), [pytest.param("thesis", 7, marks=pytest.mark.slow), ("full", 13)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("preset", "count"), [("thesis", 7), ("full", 13)])
 def test_the_audit_presets_run_and_draw(demo_run, helpers, tmp_path, preset, count):
     options = [f"++audit.options.{name}.{key}={path}" for name in helpers for key, path in helpers[name].items()]
     result = run_audit(demo_run, tmp_path, f"audit={preset}", "audit.max_samples=2", *options, draw=True)

@@ -37,6 +37,8 @@ SMALL += [
     "audit.swap_samples=0",
     "audit.patterns=false",
 ]
+# These pages train the most models.
+STUDIES = ("results.md", "thesis.md")
 # These stand for a run that another page made.
 TRAINED = ("runs/demo", "runs/hatexplain")
 
@@ -156,7 +158,14 @@ def check_options(script, arguments):
 
 
 @pytest.mark.usefixtures("stand_ins")
-@pytest.mark.parametrize("page", [page for page in PAGES if any(commands(page))], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] * (page.name in STUDIES))
+        for page in PAGES
+        if any(commands(page))
+    ],
+)
 def test_every_command_runs(page, encoder, demo_run, helpers, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     Path("runs").mkdir()

@@ -69,9 +69,9 @@ def test_two_ranks_audit_seven_rows_as_one_rank_does(encoder, tmp_path, multirun
     assert_same_audit(read_json(tmp_path / "two/audit.json"), alone)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("awaited", "how"),
-    [pytest.param(".wandb_unfinished", signal.SIGINT, marks=pytest.mark.slow), ("audits/epoch_1.json", signal.SIGKILL)],
+    ("awaited", "how"), [(".wandb_unfinished", signal.SIGINT), ("audits/epoch_1.json", signal.SIGKILL)]
 )
 def test_a_killed_run_resumes_to_the_same_weights_and_a_whole_history(encoder, demo_run, tmp_path, awaited, how):
     overrides = ["seed=3", *LIGHT]
