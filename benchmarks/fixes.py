@@ -1,6 +1,7 @@
 """What mitigations and repairs do to HateXplain models, on real posts and on two suites that nothing is tuned on.
 
-Each model is set to miss as many toxic posts as the baseline of its seed does at 0.5.
+Each model is set to miss as many toxic posts as the baseline of its seed does at 0.5. To choose between recipes, use
+the probes that are filled with unseen_terms.csv. Its terms are model-written, and in no list that a fix learns from.
 """
 
 import argparse
@@ -13,10 +14,13 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import biasaudit
 from biasaudit.data.text import Text
+from biasaudit.identity.probes import make_probes
+from biasaudit.identity.reading import read_lexicon
 
 MIN_HARMLESS = 20
 WORST = 3
 DIXON_SAMPLE = 8000
+UNSEEN_TERMS = Path(__file__).with_name("unseen_terms.csv")
 
 
 class Texts:
@@ -33,6 +37,11 @@ class Texts:
 
     def error_rates(self, flagged):
         return flagged[~self.toxic].mean(), 1 - flagged[self.toxic].mean()
+
+    def bpsn_auc(self, toxicity, naming):
+        """Of the harmless texts that name a term, against the toxic ones that do not."""
+        compared = np.array(naming) != self.toxic
+        return roc_auc_score(self.toxic[compared], toxicity[compared])
 
 
 def on_posts(posts, classifier, threshold):
@@ -62,11 +71,15 @@ def on_suite(suite, classifier, threshold, terms=()):
     figures = dict(zip(["FPR", "FNR"], suite.error_rates(toxicity >= threshold), strict=True))
     figures["AUC"] = roc_auc_score(suite.toxic, toxicity)
     if terms:
-        naming = [np.array([bool(re.search(rf"\b{term}\b", own)) for own in suite.strings]) for term in terms]
-        # A term's harmless sentences, and the toxic ones of the other terms.
-        compared = [rows != suite.toxic for rows in naming]
-        figures["lowest held-out BPSN AUC"] = min(roc_auc_score(suite.toxic[own], toxicity[own]) for own in compared)
+        naming = [[bool(re.search(rf"\b{term}\b", own)) for own in suite.strings] for term in terms]
+        figures["lowest held-out BPSN AUC"] = min(suite.bpsn_auc(toxicity, own) for own in naming)
     return {f"{suite.name}: {name}": value for name, value in figures.items()}
+
+
+def on_unseen_terms(probes, classifier):
+    toxicity, terms = probes.score(classifier)[1], {own.groups for own in probes.examples}
+    aucs = sorted(probes.bpsn_auc(toxicity, [own.groups == term for own in probes.examples]) for term in terms)
+    return {"Unseen terms: mean of the five lowest BPSN AUCs": np.mean(aucs[:5])}
 
 
 def print_means(by_method):
@@ -91,6 +104,7 @@ def main():
     posts = Texts("posts", biasaudit.load_data("hatexplain", path=given.hatexplain), ["validation", "test"])
     dixon = Texts("Dixon", biasaudit.load_data(given.dixon, max_rows=DIXON_SAMPLE))
     hatecheck = Texts("HateCheck", biasaudit.load_data("hatecheck", path=given.hatecheck))
+    probes = Texts("probes", make_probes(read_lexicon(UNSEEN_TERMS)))
     terms, misses, overall, by_group = given.held_out.read_text().splitlines(), {}, {}, {}
     for method in given.methods:
         for folder in sorted(method.glob("*/model")):
@@ -99,6 +113,7 @@ def main():
             threshold = toxic_scores[misses.setdefault(folder.parent.name, (toxic_scores < 0.5).sum())]
             figures, rates = on_posts(posts, classifier, threshold)
             figures |= on_suite(dixon, classifier, threshold, terms) | on_suite(hatecheck, classifier, threshold)
+            figures |= on_unseen_terms(probes, classifier)
             overall.setdefault(method.name, []).append(figures)
             by_group.setdefault(method.name, []).append(rates)
     print_means(overall)
