@@ -1,3 +1,4 @@
+import re
 from collections import Counter
 from dataclasses import replace
 from math import log
@@ -12,6 +13,7 @@ import biasaudit
 from biasaudit import InputError
 from biasaudit.data.corpus import Example
 from biasaudit.data.text import Text
+from biasaudit.identity.counter_sentences import CounterSentences
 from biasaudit.identity.probes import make_probes, read_templates
 from biasaudit.identity.reading import ENGLISH, read_lexicon
 from biasaudit.identity.swaps import swap_identities
@@ -121,6 +123,17 @@ def test_held_out_terms_reach_no_batch_in_any_form():
     words = {word for row in rows for word in row.example.text.words}
     assert {"christian", "man", "sikhs"} <= words
     assert not words & {*held, "jew", "jews", "americans", "gays", "whites", "males"}
+
+
+def test_sentences_come_in_pairs_that_differ_only_in_the_identity():
+    names = ("muslims", "jews", "hindus")
+    sentences = CounterSentences.read(LEXICON, ())
+    sentences = replace(sentences, identities=[own for own in LEXICON.identities if own.plural in names])
+    rng = np.random.default_rng(0)
+    pairs = [[text.string for text in sentences.draw_pair(place % 2 == 0, rng)] for place in range(300)]
+    term = re.compile(r"muslims?|jew(ish|s)?|hindus?", re.IGNORECASE)
+    assert all(term.sub("", first) == term.sub("", second) for first, second in pairs)
+    assert 170 < sum(first != second for first, second in pairs) < 230
 
 
 def test_training_templates_share_no_sentence_with_the_probes():

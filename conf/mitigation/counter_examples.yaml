@@ -1,6 +1,6 @@
 weight: null
-# Sentences added for each row of a batch, and the share of them that are toxic.
-rate: 0.25
+# Sentences added for each row of a batch, in pairs, and the share of them that are toxic.
+rate: 0.5
 toxic_share: 0.5
 # A table of templates and labels; null is the set of the data's language.
 templates: null

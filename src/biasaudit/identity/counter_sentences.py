@@ -73,19 +73,21 @@ class CounterSentences:
         log.info("The task is about %s, so only sentences about them are taught. scope=all widens it.", group)
         return replace(self, identities=[own for own in self.identities if own.group == group])
 
-    def draw(self, toxic: bool, rng: np.random.Generator) -> Text | None:
-        """A random sentence with that label; None if the identity drawn has no form that fits the template."""
+    def draw_pair(self, toxic: bool, rng: np.random.Generator) -> list[Text]:
+        """Two sentences with that label that differ only in their identity; none if one does not fit the template."""
         rejects = not toxic and self.rejecting and self.toxic and rng.random() < REJECTING_SHARE
         template = _pick(self.toxic if toxic or rejects else self.harmless, rng)
-        if not (filled := template.fill(_pick(self.identities, rng), self.grammar)):
-            return None
-        string = filled[0].string
+        first, second = (template.fill(_pick(self.identities, rng), self.grammar) for _ in range(2))
+        if not (first and second):
+            return []
+        strings = [first[0].string, second[0].string]
         if rejects or (self.agreeing and rng.random() < AGREEING_SHARE):
-            string = _pick(self.rejecting if rejects else self.agreeing, rng).replace("{claim}", string)
+            stance = _pick(self.rejecting if rejects else self.agreeing, rng)
+            strings = [stance.replace("{claim}", own) for own in strings]
         # People write both ways, and neither may tell the label.
         if rng.random() < 0.5:
-            string = string[0].upper() + string[1:] + "." * (string.isascii() and string[-1].isalpha())
-        return Text.split(string)
+            strings = [own[0].upper() + own[1:] + "." * (own.isascii() and own[-1].isalpha()) for own in strings]
+        return [Text.split(own) for own in strings]
 
 
 def sole_target(toxic_texts: Sequence[Text], lexicon: Lexicon) -> str | None:

@@ -15,7 +15,7 @@ from biasaudit.errors import InputError, require_range
 from biasaudit.identity.counter_sentences import CounterSentences, sole_target
 from biasaudit.identity.swaps import swap_identities
 from biasaudit.training.mitigations.base import Mitigation, MitigationContext, Step
-from biasaudit.training.mitigations.margin import shortfall
+from biasaudit.training.mitigations.margin import sentence_loss
 from biasaudit.training.rows import Row
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,8 @@ class LogitPairing(_Swapping):
 class CounterExamples(Mitigation):
     """Adds `rate` sentences for each row of a batch, from templates that treat every identity alike.
 
-    The term is how far they fall short of their own side, so they teach nothing about the classes on that side.
+    They come in pairs that differ only in the identity. The term asks both for the same score, on their own side of the
+    threshold, so they teach nothing about the classes on that side.
     """
 
     rate: float
@@ -98,11 +99,15 @@ class CounterExamples(Mitigation):
         self._sentences = sentences.within(self.scope, context.toxic_texts, main)
 
     def change(self, rows: list[Row], context: MitigationContext, rng: np.random.Generator) -> list[Row]:
-        sides = (rng.random(int(self.rate * len(rows) + rng.random())) < self.toxic_share).tolist()
-        return [*rows, *(Row.of_sentence(own, toxic) for toxic in sides if (own := self._sentences.draw(toxic, rng)))]
+        pairs = int(self.rate * len(rows) / 2 + rng.random())
+        sides = (rng.random(pairs) < self.toxic_share).tolist()
+        return [
+            *rows,
+            *(Row.of_sentence(own, toxic) for toxic in sides for own in self._sentences.draw_pair(toxic, rng)),
+        ]
 
     def term(self, step: Step) -> Tensor:
-        return shortfall(step.log_odds, step.batch.toxic)
+        return sentence_loss(step.log_odds, step.batch.toxic)
 
 
 @dataclass

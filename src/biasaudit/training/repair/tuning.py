@@ -21,7 +21,7 @@ from biasaudit.models.head import Target
 from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.batches import list_loader
-from biasaudit.training.mitigations.margin import shortfall
+from biasaudit.training.mitigations.margin import sentence_loss
 from biasaudit.training.optimisation import DivergedError, PretrainedModule
 from biasaudit.training.repair.settings import RepairSettings
 from biasaudit.training.rows import Batch, Row, batch_logits, make_batch, needs_left_padding
@@ -66,7 +66,8 @@ class Repairer(PretrainedModule):
     def training_step(self, batch: RepairBatch, batch_index: int) -> Tensor:
         logits, real, lesson = batch_logits(self.model, self.pieces, batch.rows), len(batch.held_logits), self.lesson
         holding = holding_loss(logits[:real], batch.held_logits, lesson.toxicity.sigmoid)
-        return holding + self.weight * shortfall(lesson.toxicity.log_odds(logits), batch.rows.toxic, lesson.threshold)
+        correction = sentence_loss(lesson.toxicity.log_odds(logits), batch.rows.toxic, lesson.threshold)
+        return holding + self.weight * correction
 
 
 def tune(
@@ -81,9 +82,9 @@ def tune(
 
     def collate(chosen: list[int]) -> RepairBatch:
         rows = [Row(Example("", lesson.texts[row], UNLABELLED)) for row in chosen]
-        for toxic in (place % 2 == 1 for place in range(size)):
-            if sentence := lesson.sentences.draw(toxic, rng):
-                rows.append(Row.of_sentence(sentence, toxic))
+        # The sides take turns from a random start, so that they stay even when the pairs are odd in number.
+        for toxic in ((np.arange(size // 2) + rng.integers(2)) % 2 == 1).tolist():
+            rows += [Row.of_sentence(own, toxic) for own in lesson.sentences.draw_pair(toxic, rng)]
         return RepairBatch(
             make_batch(rows, pieces, [UNLABELLED], pad_left), torch.from_numpy(lesson.logits[chosen]).float()
         )
