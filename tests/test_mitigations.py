@@ -220,6 +220,13 @@ def test_where_the_task_is_about_one_group_nothing_is_reweighted_and_naming_it_d
         assert not named["muslims"]
 
 
+@pytest.mark.parametrize(("scope", "gap"), [("auto", 0), ("women", 0), ("all", 4)])
+def test_the_terms_of_a_tasks_one_group_may_score_differently(scope, gap):
+    (mitigation := CounterExamples(1, 0.5, None, scope, 1)).prepare(posts_about(("women", 10, 30), ("cats", 90, 5)))
+    batch = BATCH._replace(toxic=torch.tensor([True, True]))
+    assert mitigation.term(Step(batch, torch.tensor([3.0, 7]), ())) == gap
+
+
 def test_debias_teaches_what_only_its_sentences_show_and_keeps_the_task(encoder, demo_run, tmp_path):
     (templates := tmp_path / "own.csv").write_text("template,label\n{people} bus bus,toxic\n{people} year year,normal")
     chosen = ["mitigation=debias", f"mitigation.templates={templates}", "mitigation.scope=all"]

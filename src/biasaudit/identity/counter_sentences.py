@@ -34,6 +34,7 @@ class CounterSentences:
     agreeing: list[str]
     identities: Sequence[Identity]
     grammar: Grammar
+    interchangeable: bool = True  # whether a sentence should score the same with any of the identities
 
     @classmethod
     def read(cls, lexicon: Lexicon, held_out: Collection[str], templates: str | None = None) -> Self:
@@ -65,13 +66,14 @@ class CounterSentences:
         """Keeps the identities of the group `scope`, or of `all`. With `auto`, the data's toxic texts decide.
 
         Harmless sentences lose the other groups too. Otherwise naming this one would tell the label.
+        Its terms are not interchangeable, since the choice among them is evidence, as with "females" for women.
         """
         require_choice("scope", scope, ["auto", "all", *dict.fromkeys(own.group for own in lexicon.identities)])
         group = sole_target(toxic_texts, lexicon) if scope == "auto" else scope
         if group in {None, "all"}:
             return self
         log.info("The task is about %s, so only sentences about them are taught. scope=all widens it.", group)
-        return replace(self, identities=[own for own in self.identities if own.group == group])
+        return replace(self, identities=[own for own in self.identities if own.group == group], interchangeable=False)
 
     def draw_pair(self, toxic: bool, rng: np.random.Generator) -> list[Text]:
         """Two sentences with that label that differ only in their identity; none if one does not fit the template."""

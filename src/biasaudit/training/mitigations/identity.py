@@ -107,7 +107,7 @@ class CounterExamples(Mitigation):
         ]
 
     def term(self, step: Step) -> Tensor:
-        return sentence_loss(step.log_odds, step.batch.toxic)
+        return sentence_loss(step.log_odds, step.batch.toxic, self._sentences.interchangeable)
 
 
 @dataclass

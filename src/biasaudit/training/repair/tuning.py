@@ -66,7 +66,8 @@ class Repairer(PretrainedModule):
     def training_step(self, batch: RepairBatch, batch_index: int) -> Tensor:
         logits, real, lesson = batch_logits(self.model, self.pieces, batch.rows), len(batch.held_logits), self.lesson
         holding = holding_loss(logits[:real], batch.held_logits, lesson.toxicity.sigmoid)
-        correction = sentence_loss(lesson.toxicity.log_odds(logits), batch.rows.toxic, lesson.threshold)
+        log_odds = lesson.toxicity.log_odds(logits)
+        correction = sentence_loss(log_odds, batch.rows.toxic, lesson.sentences.interchangeable, lesson.threshold)
         return holding + self.weight * correction
 
 
