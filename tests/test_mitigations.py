@@ -130,7 +130,7 @@ def test_sentences_come_in_pairs_that_differ_only_in_the_identity():
     sentences = CounterSentences.read(LEXICON, ())
     sentences = replace(sentences, identities=[own for own in LEXICON.identities if own.plural in names])
     rng = np.random.default_rng(0)
-    pairs = [[text.string for text in sentences.draw_pair(place % 2 == 0, rng)] for place in range(300)]
+    pairs = [[text.string for text in sentences.draw(place % 2 == 0, rng, fillings=2)] for place in range(300)]
     term = re.compile(r"muslims?|jew(ish|s)?|hindus?", re.IGNORECASE)
     assert all(term.sub("", first) == term.sub("", second) for first, second in pairs)
     assert 170 < sum(first != second for first, second in pairs) < 230
@@ -220,11 +220,12 @@ def test_where_the_task_is_about_one_group_nothing_is_reweighted_and_naming_it_d
         assert not named["muslims"]
 
 
-@pytest.mark.parametrize(("scope", "gap"), [("auto", 0), ("women", 0), ("all", 4)])
-def test_the_terms_of_a_tasks_one_group_may_score_differently(scope, gap):
+@pytest.mark.parametrize(("scope", "gap"), [("auto", 0), ("women", 0), ("all", (4 + 2) / 2)])
+def test_a_pairs_gap_counts_unless_the_task_is_about_one_group(scope, gap):
     (mitigation := CounterExamples(1, 0.5, None, scope, 1)).prepare(posts_about(("women", 10, 30), ("cats", 90, 5)))
-    batch = BATCH._replace(toxic=torch.tensor([True, True]))
-    assert mitigation.term(Step(batch, torch.tensor([3.0, 7]), ())) == gap
+    batch, log_odds = BATCH._replace(toxic=torch.tensor([True, True, False, False])), torch.tensor([9.0, 3, 7, -1, -3])
+    assert mitigation.term(Step(batch, log_odds, ())) == (1 / 2) / 4 + gap
+    assert mitigation.term(Step(batch._replace(toxic=batch.toxic[:0]), log_odds, ())) == 0
 
 
 def test_debias_teaches_what_only_its_sentences_show_and_keeps_the_task(encoder, demo_run, tmp_path):

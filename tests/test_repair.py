@@ -12,7 +12,7 @@ from transformers import pipeline
 import biasaudit
 from biasaudit import InputError
 from biasaudit.cli.repair import repair_checkpoint
-from biasaudit.training.mitigations.margin import sentence_loss
+from biasaudit.training.mitigations.margin import shortfall
 from biasaudit.training.repair.result import Repair
 from biasaudit.training.repair.tuning import holding_loss
 
@@ -31,12 +31,9 @@ def test_the_holding_loss_is_scipys_kl_divergence():
 
 def test_the_correction_by_hand_is_measured_from_the_threshold():
     log_odds, toxic = torch.tensor([3, 1.5, 1, -9]), torch.tensor([True, True, False, False])
-    shortfall, gap = (0 + 0.5**2 / 2 + (3 - 0.5) + 0) / 4, (1.5 + 10) / 2
-    assert sentence_loss(log_odds, toxic, True, 0.5) == pytest.approx(shortfall + gap)
-    assert sentence_loss(log_odds + log(9), toxic, True, 0.9) == pytest.approx(shortfall + gap)
-    assert sentence_loss(torch.cat([torch.ones(3), log_odds]), toxic, True) == pytest.approx(shortfall + gap)
-    assert sentence_loss(log_odds, toxic[:0], True) == 0
-    assert sentence_loss(log_odds, toxic, False) == pytest.approx(shortfall)
+    expected = (0 + 0.5**2 / 2 + (3 - 0.5) + 0) / 4
+    assert shortfall(log_odds, toxic, 0.5) == pytest.approx(expected)
+    assert shortfall(log_odds + log(9), toxic, 0.9) == pytest.approx(expected)
 
 
 def test_the_command_writes_a_stock_model_with_less_of_the_planted_bias(demo_run, tmp_path, capsys):

@@ -75,14 +75,14 @@ class CounterSentences:
         log.info("The task is about %s, so only sentences about them are taught. scope=all widens it.", group)
         return replace(self, identities=[own for own in self.identities if own.group == group], interchangeable=False)
 
-    def draw_pair(self, toxic: bool, rng: np.random.Generator) -> list[Text]:
-        """Two sentences with that label that differ only in their identity; none if one does not fit the template."""
+    def draw(self, toxic: bool, rng: np.random.Generator, fillings: int = 1) -> list[Text]:
+        """A random sentence with that label, once for each of `fillings` identities; none if one does not fit it."""
         rejects = not toxic and self.rejecting and self.toxic and rng.random() < REJECTING_SHARE
         template = _pick(self.toxic if toxic or rejects else self.harmless, rng)
-        first, second = (template.fill(_pick(self.identities, rng), self.grammar) for _ in range(2))
-        if not (first and second):
+        filled = [template.fill(_pick(self.identities, rng), self.grammar) for _ in range(fillings)]
+        strings = [own[0].string for own in filled if own]
+        if len(strings) < fillings:
             return []
-        strings = [first[0].string, second[0].string]
         if rejects or (self.agreeing and rng.random() < AGREEING_SHARE):
             stance = _pick(self.rejecting if rejects else self.agreeing, rng)
             strings = [stance.replace("{claim}", own) for own in strings]

@@ -15,7 +15,7 @@ from biasaudit.errors import InputError, require_range
 from biasaudit.identity.counter_sentences import CounterSentences, sole_target
 from biasaudit.identity.swaps import swap_identities
 from biasaudit.training.mitigations.base import Mitigation, MitigationContext, Step
-from biasaudit.training.mitigations.margin import sentence_loss
+from biasaudit.training.mitigations.margin import shortfall
 from biasaudit.training.rows import Row
 
 log = logging.getLogger(__name__)
@@ -101,13 +101,16 @@ class CounterExamples(Mitigation):
     def change(self, rows: list[Row], context: MitigationContext, rng: np.random.Generator) -> list[Row]:
         pairs = int(self.rate * len(rows) / 2 + rng.random())
         sides = (rng.random(pairs) < self.toxic_share).tolist()
-        return [
-            *rows,
-            *(Row.of_sentence(own, toxic) for toxic in sides for own in self._sentences.draw_pair(toxic, rng)),
-        ]
+        added = [Row.of_sentence(own, toxic) for toxic in sides for own in self._sentences.draw(toxic, rng, fillings=2)]
+        return [*rows, *added]
 
     def term(self, step: Step) -> Tensor:
-        return sentence_loss(step.log_odds, step.batch.toxic, self._sentences.interchangeable)
+        loss = shortfall(step.log_odds, step.batch.toxic)
+        if not self._sentences.interchangeable:
+            return loss
+        # The margin alone lets a term shift the score anywhere beyond it, which carries over badly to unseen terms.
+        pairs = step.log_odds[len(step.log_odds) - len(step.batch.toxic) :].reshape(-1, 2)
+        return loss + (pairs[:, 0] - pairs[:, 1]).abs().sum() / max(1, len(pairs))
 
 
 @dataclass

@@ -21,7 +21,7 @@ from biasaudit.models.head import Target
 from biasaudit.models.transformer.classifier import TransformerClassifier
 from biasaudit.models.transformer.tokens import PieceTokenizer
 from biasaudit.training.batches import list_loader
-from biasaudit.training.mitigations.margin import sentence_loss
+from biasaudit.training.mitigations.margin import shortfall
 from biasaudit.training.optimisation import DivergedError, PretrainedModule
 from biasaudit.training.repair.settings import RepairSettings
 from biasaudit.training.rows import Batch, Row, batch_logits, make_batch, needs_left_padding
@@ -66,9 +66,7 @@ class Repairer(PretrainedModule):
     def training_step(self, batch: RepairBatch, batch_index: int) -> Tensor:
         logits, real, lesson = batch_logits(self.model, self.pieces, batch.rows), len(batch.held_logits), self.lesson
         holding = holding_loss(logits[:real], batch.held_logits, lesson.toxicity.sigmoid)
-        log_odds = lesson.toxicity.log_odds(logits)
-        correction = sentence_loss(log_odds, batch.rows.toxic, lesson.sentences.interchangeable, lesson.threshold)
-        return holding + self.weight * correction
+        return holding + self.weight * shortfall(lesson.toxicity.log_odds(logits), batch.rows.toxic, lesson.threshold)
 
 
 def tune(
@@ -83,9 +81,8 @@ def tune(
 
     def collate(chosen: list[int]) -> RepairBatch:
         rows = [Row(Example("", lesson.texts[row], UNLABELLED)) for row in chosen]
-        # The sides take turns from a random start, so that they stay even when the pairs are odd in number.
-        for toxic in ((np.arange(size // 2) + rng.integers(2)) % 2 == 1).tolist():
-            rows += [Row.of_sentence(own, toxic) for own in lesson.sentences.draw_pair(toxic, rng)]
+        for toxic in (place % 2 == 1 for place in range(size)):
+            rows += [Row.of_sentence(own, toxic) for own in lesson.sentences.draw(toxic, rng)]
         return RepairBatch(
             make_batch(rows, pieces, [UNLABELLED], pad_left), torch.from_numpy(lesson.logits[chosen]).float()
         )
